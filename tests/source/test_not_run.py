@@ -9,7 +9,7 @@ from tests.source.kernels import CLEAN, LIMITS, flat, function, load, refused
 from workbench import Limits, WorkbenchError
 from workbench.model.errors import LimitError
 from workbench.source.interpret import vocabulary
-from workbench.source.interpret.evaluate import ScriptInterpreter
+from workbench.source.interpret.interpreter import Interpreter
 from workbench.source.interpret.parse import parse_kernel
 
 TOUCH = "open({path!r}, 'w')"
@@ -177,5 +177,5 @@ def test_a_long_sum_and_a_deep_nest_are_within_the_limits():
 
 
 def test_every_allowed_name_is_one_of_tvms():
-    interpreter = ScriptInterpreter(LIMITS, 0)
+    interpreter = Interpreter(LIMITS, 0)
     assert all(interpreter.resolve(path) is not None for path in vocabulary.KERNEL)

@@ -6,120 +6,19 @@ import ast
 import functools
 import inspect
 import numbers
-import operator
-import pkgutil
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import tvm
 from tvm.runtime.script_printer import PrinterConfig, _script
-from tvm.script import ir as I
-from tvm.script import tirx as T
-from tvm.script.parser.core import doc
-from tvm.script.parser.core.evaluator import _eval_op
 
 from workbench.model.errors import WorkbenchError, shorten, tvm_reason
 from workbench.model.limits import Limits
 from workbench.model.steps import Code, literal
-from workbench.source.interpret import misprints, tirx_vocabulary, vocabulary
 from workbench.source.interpret.allowed import NO_AXIS_SEPARATOR
 from workbench.source.interpret.interpreter import Interpreter
 from workbench.source.interpret.lambdas import check_code
 from workbench.source.syntax import bounded_recursion, unparse
-
-_SHAPE_POSITION = dict.fromkeys(vocabulary.BUFFERS, 0) | {"T.match_buffer": 1}
-
-
-class ScriptInterpreter(Interpreter):
-    """Expressions as TVM's parser reads them."""
-
-    def resolve(self, path: str) -> Any:
-        if not vocabulary.is_among(path, vocabulary.KERNEL):
-            return super().resolve(path)
-        return _provided(path)
-
-    def operate(self, op: ast.AST, *operands: Any) -> Any:
-        return _eval_op(getattr(doc, type(op).__name__)(), list(operands))
-
-    def attribute(self, owner: Any, name: str) -> Any:
-        # Expressions and buffers had a `dtype` of their own until recently.
-        if name == "dtype" and isinstance(owner, tvm.ir.Expr) and not hasattr(owner, name):
-            return str(owner.ty.dtype)
-        return super().attribute(owner, name)
-
-    def is_symbolic(self, value: Any) -> bool:
-        return isinstance(value, tvm.ir.Expr | tvm.tirx.expr.ExprOp)
-
-    def is_variable(self, value: Any) -> bool:
-        return isinstance(value, tvm.ir.Var)
-
-
-@functools.cache
-def _provided(path: str) -> Any:
-    if path == "TypeVar":
-        return lambda name: TypeVar(name)
-    if path == "T.index_map":
-        return _index_map
-    root, _, rest = path.partition(".")
-    # TVM prints wide vector types, such as HVX's `T.uint8x128`, that it does not define.
-    if path in vocabulary.DTYPES and not hasattr(T, rest):
-        return lambda: tvm.tirx.Var("", rest)
-    found = operator.attrgetter(rest)(_namespace(root))
-    if path in misprints.TYPED_BY_POINTER:
-        return _with_pointers_type(found, *misprints.TYPED_BY_POINTER[path])
-    if path in misprints.WIDE_LITERALS:
-        return _with_wide_literals(found, path)
-    return _with_finite_shape(found, _SHAPE_POSITION[path]) if path in _SHAPE_POSITION else found
-
-
-def _namespace(root: str) -> Any:
-    if root not in tirx_vocabulary.MODULES:
-        return {"T": T, "I": I}[root]
-    return pkgutil.resolve_name(".".join(tirx_vocabulary.MODULES[root]))
-
-
-def _with_pointers_type(build: Callable[..., Any], count: int, position: int) -> Callable[..., Any]:
-    def typed(*args: Any, **kwargs: Any) -> Any:
-        if len(args) == count and "dtype" not in kwargs:
-            kwargs["dtype"] = str(args[position].ty.element_type.dtype)
-        return build(*args, **kwargs)
-
-    return typed
-
-
-def _with_wide_literals(build: Callable[..., Any], path: str) -> Callable[..., Any]:
-    def constant(*args: Any, **kwargs: Any) -> Any:
-        if len(args) == 1 and misprints.is_wide(path, args[0]):
-            return _provided(misprints.WIDE_LITERALS[path][0])(path.removeprefix("T."), args[0])
-        return build(*args, **kwargs)
-
-    return constant
-
-
-def _finite(value: Any) -> Any:
-    """Refuses a buffer or a type as a shape: TVM would iterate over it, and never reach an end."""
-    if not (value is None or isinstance(value, int | Sequence) or tvm.ir.is_prim_expr(value)):
-        raise TypeError(f"a number or a list of them is needed, not a {type(value).__name__}")
-    return value
-
-
-def _with_finite_shape(declare: Callable[..., Any], position: int) -> Callable[..., Any]:
-    def guarded(*args: Any, **kwargs: Any) -> Any:
-        for value in (*args[position : position + 1], kwargs.get("shape")):
-            _finite(value)
-        for value in (*args[position + 3 : position + 4], kwargs.get("strides")):
-            _finite(value)
-        return declare(*args, **kwargs)
-
-    return guarded
-
-
-def _index_map(mapping: Any, *, inverse_index_map: Any = None, index_dtype: str = "int64") -> Any:
-    def finite(function: Callable[..., Any]) -> Callable[..., Any]:
-        return functools.wraps(function)(lambda *a, **k: _finite(function(*a, **k)))
-
-    inverse = finite(inverse_index_map) if inverse_index_map else None
-    return T.index_map(finite(mapping), inverse_index_map=inverse, index_dtype=index_dtype)
 
 
 def evaluate_code(text: str) -> Any:
@@ -128,7 +27,7 @@ def evaluate_code(text: str) -> Any:
 
     def evaluate() -> Any:
         with bounded_recursion(limits):
-            return ScriptInterpreter(limits, len(text)).value(expression, {})
+            return Interpreter(limits, len(text)).value(expression, {})
 
     value = evaluate()
     if not isinstance(expression, ast.Lambda):

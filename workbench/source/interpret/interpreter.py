@@ -15,25 +15,18 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any, TypeAlias
 
+import tvm
+from tvm.script.parser.core import doc
+from tvm.script.parser.core.evaluator import _eval_op
+
 from workbench.model.errors import WorkbenchError, tvm_reason
 from workbench.model.limits import Limits
-from workbench.source.interpret import vocabulary
+from workbench.source.interpret import tvm_names, vocabulary
 from workbench.source.interpret.allowed import not_allowed
 from workbench.source.syntax import dotted, past_limit, quote, refusal
 
 Scope: TypeAlias = MutableMapping[str, Any]
 
-_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod, ast.Pow: operator.pow,
-    ast.LShift: operator.lshift, ast.RShift: operator.rshift, ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_, ast.BitXor: operator.xor, ast.Invert: operator.invert,
-    ast.Not: operator.not_, ast.UAdd: operator.pos, ast.USub: operator.neg, ast.Eq: operator.eq,
-    ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt,
-    ast.GtE: operator.ge, ast.Is: operator.is_, ast.IsNot: operator.is_not,
-    ast.In: lambda a, b: a in b, ast.NotIn: lambda a, b: a not in b,
-    ast.MatMult: operator.matmul, ast.And: lambda a, b: a and b, ast.Or: lambda a, b: a or b,
-}  # fmt: skip
 _INT_BITS = 128
 _ATOMS = (bool, int, float, type(None))
 _FAILURES = (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError,
@@ -41,7 +34,7 @@ _FAILURES = (ArithmeticError, AssertionError, AttributeError, LookupError, Runti
 
 
 class Interpreter:
-    """Python's own values. Subclasses add TVM's names, and its meaning of the operators."""
+    """Expressions as TVM's parser reads them."""
 
     def __init__(self, limits: Limits, text_length: int) -> None:
         self.limits = limits
@@ -52,24 +45,29 @@ class Interpreter:
 
     def resolve(self, path: str) -> Any:
         """What a name of the vocabulary, such as ``T.int64``, stands for."""
-        raise WorkbenchError(f"`{path}` cannot be used here.")
+        if not vocabulary.is_among(path, vocabulary.KERNEL):
+            raise WorkbenchError(f"`{path}` cannot be used here.")
+        return tvm_names.lookup(path)
 
     def operate(self, op: ast.AST, *operands: Any) -> Any:
         """An operator, applied."""
-        return _OPERATORS[type(op)](*operands)
+        return _eval_op(getattr(doc, type(op).__name__)(), list(operands))
 
     def is_symbolic(self, value: Any) -> bool:
         """Whether the value is known only when the kernel runs."""
-        return False
+        return isinstance(value, tvm.ir.Expr | tvm.tirx.expr.ExprOp)
 
     def is_variable(self, value: Any) -> bool:
         """Whether the value is only a name, so that using it again costs no fuel."""
-        return False
+        return isinstance(value, tvm.ir.Var)
 
     def attribute(self, owner: Any, name: str) -> Any:
         """A field or method of a value."""
         if name not in vocabulary.FIELDS and name not in vocabulary.METHODS:
             raise WorkbenchError(f"`.{name}` is not allowed.")
+        # Expressions and buffers had a `dtype` of their own until recently.
+        if name == "dtype" and isinstance(owner, tvm.ir.Expr) and not hasattr(owner, name):
+            return str(owner.ty.dtype)
         return getattr(owner, name)
 
     def spend(self, amount: int) -> None:

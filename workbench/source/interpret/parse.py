@@ -28,8 +28,7 @@ from workbench.model.errors import LimitError, WorkbenchError, tvm_reason
 from workbench.model.limits import Limits
 from workbench.model.state import Kernel
 from workbench.source.interpret import allowed
-from workbench.source.interpret.evaluate import ScriptInterpreter
-from workbench.source.interpret.interpreter import Scope
+from workbench.source.interpret.interpreter import Interpreter, Scope
 from workbench.source.interpret.tirx_vocabulary import is_low_level
 from workbench.source.names import extents
 from workbench.source.syntax import (
@@ -212,7 +211,7 @@ class _Visible(MutableMapping[str, Any]):
         return sum(1 for _ in self)
 
 
-class _KernelInterpreter(ScriptInterpreter):
+class _KernelInterpreter(Interpreter):
     """Adds macros, whose statements go to the parser where they are called."""
 
     def __init__(self, parser: _Parser, limits: Limits, text_length: int) -> None:

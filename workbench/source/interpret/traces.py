@@ -15,8 +15,7 @@ from typing import Any, NoReturn, Self
 from workbench.model.errors import LimitError, WorkbenchError
 from workbench.model.limits import Limits
 from workbench.source.interpret import allowed
-from workbench.source.interpret.evaluate import ScriptInterpreter
-from workbench.source.interpret.interpreter import Scope
+from workbench.source.interpret.interpreter import Interpreter, Scope
 from workbench.source.interpret.schedule_calls import METHODS
 from workbench.source.interpret.slicing import ROUTE, Program, Skippable, read_program
 from workbench.source.paste.cells import Cells
@@ -85,7 +84,7 @@ class _Module(_Unread):
     n_steps: int = 0
 
 
-class _TraceInterpreter(ScriptInterpreter):
+class _TraceInterpreter(Interpreter):
     def __init__(
         self,
         sch: Any,
