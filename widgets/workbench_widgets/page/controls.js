@@ -39,6 +39,11 @@ export function button(label, onclick, attributes = {}) {
   return el;
 }
 
+/** A button that looks like a link. */
+export function link(label, onclick, attributes = {}) {
+  return button(label, onclick, { class: "wb-link", ...attributes });
+}
+
 export function iconButton(name, label, onclick, attributes = {}) {
   const described = { class: "wb-quiet wb-square", "aria-label": label, title: label };
   return button(icon(name), onclick, { ...described, ...attributes });

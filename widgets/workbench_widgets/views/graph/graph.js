@@ -1,4 +1,4 @@
-import { button, download, emptyState, segmented } from "../../page/controls.js";
+import { button, download, emptyState, link, segmented } from "../../page/controls.js";
 import { fill, h, prose, svg } from "../../page/dom.js";
 import { picture } from "../../page/picture.js";
 import { ofBlocks } from "../../page/pointing.js";
@@ -103,15 +103,14 @@ export default function create(view) {
     shapes.forEach((shape, i) =>
       Object.assign(shape, { ariaPressed: i === at, tabIndex: i === Math.max(at, 0) ? 0 : -1 }),
     );
-    const link = (text, tab) => button(text, () => view.go(tab), { class: "wb-link" });
     if (at < 0)
       fill(chosen, h("span.wb-muted", "Choose a block or buffer to select it in every view."));
     else
       fill(
         chosen,
         h("code.wb-ellipsis", name),
-        link("Show in the schedule", "schedule"),
-        link("Follow through the passes", "passes"),
+        link("Show in the schedule", () => view.go("schedule")),
+        link("Follow through the passes", () => view.go("passes")),
       );
   }
 }

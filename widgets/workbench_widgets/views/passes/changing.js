@@ -1,6 +1,6 @@
 // The controls that change the pass list. Each takes a step, or deletes one.
 
-import { button, icon, labelled, select } from "../../page/controls.js";
+import { button, icon, labelled, link, select } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { popover } from "../../page/layers.js";
 
@@ -15,7 +15,7 @@ export function passSwitch(view, pass, keepChosen) {
     keepChosen();
     return view.act(el, method, { name: pass.full_name }, { label: "Changing the passes" });
   };
-  return button(label, change, { class: "wb-link", "data-key": "pass switch" });
+  return link(label, change, { "data-key": "pass switch" });
 }
 
 /** Opens the forms that add to the list. `chosen()` is the pass in sight, and `show(name)` goes to one. */

@@ -1,6 +1,6 @@
 // The list of passes, and which of them is chosen.
 
-import { arrowKeys, button, count, segmented, select } from "../../page/controls.js";
+import { arrowKeys, count, link, segmented, select } from "../../page/controls.js";
 import { fill, h, prose, reveal } from "../../page/dom.js";
 
 export const SCHEDULE = -1;
@@ -180,7 +180,6 @@ export class PassList {
     ]);
     fill(this.#box, items);
     const idle = this.outline.passes.filter((pass) => !pass.changed && !pass.ours).length;
-    const link = (text, onclick) => button(text, onclick, { class: "wb-link" });
     fill(
       this.#end,
       !this.outline.failure && link("Generated code →", () => this.#view.go("code", {})),

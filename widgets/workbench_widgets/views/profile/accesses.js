@@ -1,6 +1,6 @@
 // The table of loads and stores, and the picture of one request of the chosen one.
 
-import { arrowKeys, button } from "../../page/controls.js";
+import { arrowKeys, link } from "../../page/controls.js";
 import { fill, h, reveal } from "../../page/dom.js";
 import { picture } from "../../page/picture.js";
 import { ofBlocks } from "../../page/pointing.js";
@@ -89,7 +89,6 @@ export function accesses(view) {
   }
 
   function links({ block, buffer, places }) {
-    const link = (text, onclick) => button(text, onclick, { class: "wb-link" });
     const toCode = async (el) => {
       const line = await view.act(el, "code_line", { block, buffer });
       if (line !== undefined) await view.go("code", { kind: "cuda", line });

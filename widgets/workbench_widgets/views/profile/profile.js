@@ -1,4 +1,4 @@
-import { button, emptyState, labelled, select } from "../../page/controls.js";
+import { button, emptyState, labelled, link, select } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { picture } from "../../page/picture.js";
 import { basisTag } from "../run/measurements.js";
@@ -18,7 +18,7 @@ export default function create(view) {
     "p.wb-note.wb-warning",
     { hidden: true },
     "This schedule is unsafe, so its time is no gain. ",
-    button("See why", () => view.go("run", {}), { class: "wb-link" }),
+    link("See why", () => view.go("run", {})),
   );
   const advice = h(".wb-profile-advice");
   const table = accesses(view);
@@ -91,13 +91,13 @@ export default function create(view) {
       isUnfolded = !isUnfolded;
       drawAdvice();
     };
-    const folding = { class: "wb-link", "data-key": "more advice" };
+    const folding = { "data-key": "more advice" };
     fill(
       advice,
       shown.advice.slice(0, isUnfolded ? undefined : ADVICE_SHOWN).map(finding),
       h(
         ".wb-row",
-        more > 0 && button(isUnfolded ? "Show less" : `Show ${more} more`, toggle, folding),
+        more > 0 && link(isUnfolded ? "Show less" : `Show ${more} more`, toggle, folding),
         !shown.advice.length && h("span.wb-muted", "No advice: none of the usual faults is here."),
         h("span.wb-muted", shown.pending),
       ),
@@ -114,7 +114,7 @@ export default function create(view) {
         }),
         h("span", prose(description), h("span.wb-muted", ` (${evidence})`)),
       );
-    const show = { class: "wb-link", "data-key": `advice ${number}` };
+    const show = { "data-key": `advice ${number}` };
     return h(
       "article.wb-finding",
       { "data-errors": true },
@@ -123,7 +123,7 @@ export default function create(view) {
         h("strong", `⚠ ${kind}`),
         " · ",
         prose(message),
-        access !== null && [" ", button("Show the lanes", () => table.show(access), show)],
+        access !== null && [" ", link("Show the lanes", () => table.show(access), show)],
       ),
       fixes.map(fix),
     );

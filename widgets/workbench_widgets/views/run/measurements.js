@@ -1,6 +1,6 @@
 // The numbers that the target offers here, each with its basis, and where to take them.
 
-import { button, copyButton, icon, labelled } from "../../page/controls.js";
+import { button, copyButton, icon, labelled, link } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 
 const BASES = {
@@ -56,7 +56,7 @@ export function measurements(view, device) {
       h(
         ".wb-row",
         h("span.wb-muted", result.device),
-        timed && button("Measure again", () => live.refresh(), { class: "wb-link" }),
+        timed && link("Measure again", () => live.refresh()),
       ),
     ];
   }

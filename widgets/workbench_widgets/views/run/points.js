@@ -6,6 +6,7 @@ import {
   download,
   emptyState,
   labelled,
+  link,
   select,
   verdictBadge,
 } from "../../page/controls.js";
@@ -121,8 +122,7 @@ export function series(view, device, { method, start, apply, controls, args, sea
   function row(point, index, longest, key) {
     const go = (el) => view.act(el, "apply_point", { sweep: result.number, index });
     const here = point.key === key;
-    const control = button(here ? "Current" : apply, go, {
-      class: "wb-link",
+    const control = link(here ? "Current" : apply, go, {
       disabled: !point.key,
       "aria-label": `${apply} ${point.label}`,
       "aria-current": here,

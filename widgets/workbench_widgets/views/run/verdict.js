@@ -1,6 +1,6 @@
 // The verdict, its findings with their fixes, and what became of each copy.
 
-import { button, labelled, size, verdictBadge } from "../../page/controls.js";
+import { button, labelled, link, size, verdictBadge } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { longTask } from "../../page/pacing.js";
 import { ofBlocks } from "../../page/pointing.js";
@@ -67,7 +67,6 @@ export function verdict(view) {
   }
 
   function card(finding, fixes, key) {
-    const link = (text, onclick) => button(text, onclick, { class: "wb-link" });
     const places = finding.places.map((place) => {
       const text = `${place.label || "the IR"}, line ${place.line}`;
       const inPass = () => view.go("passes", { pass: place.after_pass, ...place });
@@ -149,10 +148,7 @@ export function verdict(view) {
             prose(copy.reason ?? (copy.bytes ? `${size(copy.bytes)} per transfer` : "")),
           ),
         ),
-        button("Follow", follow, {
-          class: "wb-link",
-          "aria-label": `Follow ${copy.buffer} through the passes`,
-        }),
+        link("Follow", follow, { "aria-label": `Follow ${copy.buffer} through the passes` }),
       );
     };
     return (

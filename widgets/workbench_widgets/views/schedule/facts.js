@@ -1,11 +1,11 @@
 // What the side panel says about the selection.
 
-import { button, count, iconButton } from "../../page/controls.js";
+import { button, count, iconButton, link } from "../../page/controls.js";
 import { h } from "../../page/dom.js";
 import { ancestors, isRoot, tags } from "./outline.js";
 
-function link(view, { kind, name, printed = name }) {
-  return button(h("code", printed), () => view.selection.set({ kind, name }), { class: "wb-link" });
+function linkTo(view, { kind, name, printed = name }) {
+  return link(h("code", printed), () => view.selection.set({ kind, name }));
 }
 
 function listed(label, links, separator = ", ") {
@@ -30,7 +30,7 @@ function title(view, kind, name, ...rest) {
 
 export function itemFacts(view, { items }, item) {
   const buffers = (names) =>
-    [...new Set(names)].map((name) => link(view, { kind: "buffer", name }));
+    [...new Set(names)].map((name) => linkTo(view, { kind: "buffer", name }));
   const around = ancestors(items, item).filter((outer) => !isRoot(outer));
   const extent =
     typeof item.extent === "number" ? count(item.extent, "iteration") : `${item.extent} iterations`;
@@ -44,7 +44,7 @@ export function itemFacts(view, { items }, item) {
     ),
     listed(
       "Inside",
-      around.map((outer) => link(view, outer)),
+      around.map((outer) => linkTo(view, outer)),
       " › ",
     ),
     listed("Reads", buffers(item.reads)),
@@ -52,9 +52,7 @@ export function itemFacts(view, { items }, item) {
     item.pipeline &&
       h(
         "p",
-        button("Edit its pipeline", () => view.go("pipeline", { loop: item.name }), {
-          class: "wb-link",
-        }),
+        link("Edit its pipeline", () => view.go("pipeline", { loop: item.name })),
       ),
   ];
 }
@@ -65,7 +63,7 @@ export function bufferFacts(
   { name, scope, dtype, shape, is_parameter: isParameter },
 ) {
   const users = (side) =>
-    items.filter((item) => item[side].includes(name)).map((item) => link(view, item));
+    items.filter((item) => item[side].includes(name)).map((item) => linkTo(view, item));
   return [
     title(view, isParameter ? "Parameter" : "Buffer", name, h("span.wb-tag", scope)),
     h(

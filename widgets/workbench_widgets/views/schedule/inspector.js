@@ -1,6 +1,6 @@
 // The side panel: the selection's facts and moves, and the form that is open.
 
-import { button } from "../../page/controls.js";
+import { link } from "../../page/controls.js";
 import { fill, h, prose, reveal } from "../../page/dom.js";
 import { bufferFacts, itemFacts, welcome } from "./facts.js";
 import { firstFields } from "./fields.js";
@@ -166,7 +166,7 @@ export function inspector(view, primitives, showPreview, previewEl, showTiles) {
     const text = prose(
       `Loop \`${loop}\` holds a copy and a block that reads it, so the two can overlap. `,
     );
-    const go = button("Pipeline it", () => view.go("pipeline", { loop }), { class: "wb-link" });
+    const go = link("Pipeline it", () => view.go("pipeline", { loop }));
     fill(hint, loop !== undefined && h(".wb-note.wb-hint", text, go));
   }
 

@@ -1,4 +1,4 @@
-import { button, verdictBadge } from "../../page/controls.js";
+import { button, link, verdictBadge } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { longTask } from "../../page/pacing.js";
 
@@ -12,24 +12,20 @@ export default function create(view) {
     fill(line, content);
   }
 
+  function goOn(label) {
+    const title = "Go on to the whole kernel in the background";
+    return [link(label, (el) => task.run(el, "check_all", {}), { title }), task.el];
+  }
+
   function draw({ verdict, summary, reason, has_fix: hasFix, needs_time: needsTime }) {
     const open = () => view.go("run");
     say(
       verdict,
       button(verdictBadge(verdict, summary), open, { class: "wb-quiet", title: "Show the check" }),
       reason && h("span.wb-ellipsis.wb-muted", { title: reason }, prose(reason)),
-      hasFix && button("See the fix", open, { class: "wb-link" }),
-      (verdict === "sampled" || (verdict === "incomplete" && needsTime)) && [
-        button(
-          verdict === "sampled" ? "Check all of it" : "Keep checking",
-          (el) => task.run(el, "check_all", {}),
-          {
-            class: "wb-link",
-            title: "Go on to the whole kernel in the background",
-          },
-        ),
-        task.el,
-      ],
+      hasFix && link("See the fix", open),
+      verdict === "sampled" && goOn("Check all of it"),
+      verdict === "incomplete" && needsTime && goOn("Keep checking"),
     );
   }
 
@@ -49,7 +45,7 @@ export default function create(view) {
       say(
         "failed",
         why,
-        button("Check again", () => check.refresh(), { class: "wb-link" }),
+        link("Check again", () => check.refresh()),
       );
     },
   });

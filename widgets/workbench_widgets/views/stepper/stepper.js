@@ -1,4 +1,4 @@
-import { button, count, emptyState, iconButton, size } from "../../page/controls.js";
+import { button, count, emptyState, iconButton, link, size } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { paced } from "../../page/pacing.js";
 
@@ -90,9 +90,7 @@ export default function create(view) {
 
   function drawJumps() {
     const moments = new Map(findings.map((f) => [`${f.kind}, event ${f.moment + 1}`, f.moment]));
-    const links = [...moments].map(([text, at]) =>
-      button(text, () => go(at), { class: "wb-link" }),
-    );
+    const links = [...moments].map(([text, at]) => link(text, () => go(at)));
     fill(jumps, links.length > 0 && h("span.wb-muted", "Go to a finding"), links);
     fill(
       flags,
@@ -131,10 +129,7 @@ export default function create(view) {
       .join(" · ");
     const line =
       event.line !== null &&
-      button(`line ${event.line}`, () => view.goToPlace(event), {
-        class: "wb-link",
-        "data-key": "line",
-      });
+      link(`line ${event.line}`, () => view.goToPlace(event), { "data-key": "line" });
     return [
       h(
         ".wb-row",
