@@ -83,6 +83,15 @@ export function segmented(label, options, value, onchange) {
   return h(".wb-segmented", { role: "group", "aria-label": label }, buttons);
 }
 
+/** A table's head. A column is its label, or a `[label, tooltip]` pair. */
+export function tableHead(...columns) {
+  const cells = columns.map((column) => {
+    const [label, title] = Array.isArray(column) ? column : [column];
+    return h("th", { scope: "col", title }, label);
+  });
+  return h("thead", h("tr", cells));
+}
+
 /** A refusal or a fault, with the raw message folded away, and then any `extras`. */
 export function errorNote(error, ...extras) {
   const raw = error.kind === "Fault" ? "Details for a bug report" : "TVM's own message";

@@ -1,4 +1,4 @@
-import { segmented, select, verdictBadge } from "../../page/controls.js";
+import { segmented, select, tableHead, verdictBadge } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { Pane } from "../../page/pane.js";
 import { finder, shortcuts } from "../../page/pane_tools.js";
@@ -117,9 +117,7 @@ export default function create(view) {
   }
 
   function drawNumbers({ rows, sides: taken }) {
-    const head = ["", "left", "right", "right is", "basis"].map((text) =>
-      h("th", { scope: "col" }, text),
-    );
+    const head = tableHead("", "left", "right", "right is", "basis");
     const row = ({ label, texts, change, basis }) =>
       h(
         "tr",
@@ -141,8 +139,7 @@ export default function create(view) {
     };
     fill(
       table,
-      rows.length > 0 &&
-        h("table.wb-table.wb-numbers", h("thead", h("tr", head)), h("tbody", rows.map(row))),
+      rows.length > 0 && h("table.wb-table.wb-numbers", head, h("tbody", rows.map(row))),
       taken.map(remarks),
     );
   }

@@ -1,19 +1,19 @@
 // The functions of a module, each with its verdict as soon as it has been checked.
 
-import { errorNote, verdictBadge } from "../../page/controls.js";
+import { button, errorNote, tableHead, verdictBadge } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 
 /** `args` are those of `kernels.verdicts`. Checking ends when the table leaves the page. */
 export function verdictTable(view, args, { pick, signal }) {
   const cells = args.names.map(() => h("td", h("span.wb-muted", "waiting…")));
   const rows = args.names.map((name, i) => {
-    const choose = h("button.wb-button.wb-quiet", { type: "button", onclick: () => pick(name) });
-    return h("tr", h("th", { scope: "row" }, fill(choose, h("code", name))), cells[i]);
+    const choose = button(h("code", name), () => pick(name), { class: "wb-quiet" });
+    return h("tr", h("th", { scope: "row" }, choose), cells[i]);
   });
   const table = h(
     "table.wb-table.wb-functions",
     { "aria-label": "Verdicts" },
-    h("thead", h("tr", h("th", "Function"), h("th", `Verdict on ${args.target}`))),
+    tableHead("Function", `Verdict on ${args.target}`),
     h("tbody", rows),
   );
   const left = new AbortController();

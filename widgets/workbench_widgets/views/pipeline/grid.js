@@ -1,6 +1,6 @@
 // What TVM made of a pipeline: iterations against statements, and the buffers' versions.
 
-import { count, size } from "../../page/controls.js";
+import { count, size, tableHead } from "../../page/controls.js";
 import { h } from "../../page/dom.js";
 import { ofBlocks } from "../../page/pointing.js";
 
@@ -121,11 +121,6 @@ export function bufferTable({ buffers }) {
       h("td", each === null ? "" : size(versions * each)),
     ),
   );
-  const head = ["Buffer", "Scope", "Versions", "In all"].map((text) => h("th", text));
-  return h(
-    "table.wb-table",
-    { "aria-label": "Buffers" },
-    h("thead", h("tr", head)),
-    h("tbody", rows),
-  );
+  const head = tableHead("Buffer", "Scope", "Versions", "In all");
+  return h("table.wb-table", { "aria-label": "Buffers" }, head, h("tbody", rows));
 }

@@ -6,6 +6,7 @@ import {
   iconButton,
   labelled,
   select,
+  tableHead,
   verdictBadge,
 } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
@@ -155,7 +156,7 @@ export default function create(view) {
   }
 
   function statementTable() {
-    const heads = [
+    const head = tableHead(
       ["Statement", "The statements in the loop's body, as written"],
       ["Stage", "How many iterations it runs behind stage 0"],
       ["Order", "Its place in the new loop body"],
@@ -163,15 +164,11 @@ export default function create(view) {
         "Async",
         "Whether its stage is sent off now and awaited later. This is set for a whole stage.",
       ],
-    ];
-    const head = h(
-      "tr",
-      heads.map(([text, title]) => h("th", { title }, text)),
     );
     return h(
       "table.wb-table",
       { "aria-label": "Statements" },
-      h("thead", head),
+      head,
       h("tbody", loop.statements.map(statementRow)),
     );
   }

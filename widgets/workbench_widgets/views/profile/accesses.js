@@ -1,6 +1,6 @@
 // The table of loads and stores, and the picture of one request of the chosen one.
 
-import { arrowKeys, link } from "../../page/controls.js";
+import { arrowKeys, link, tableHead } from "../../page/controls.js";
 import { fill, h, reveal } from "../../page/dom.js";
 import { picture } from "../../page/picture.js";
 import { ofBlocks } from "../../page/pointing.js";
@@ -13,24 +13,13 @@ export function accesses(view) {
   /** What the user has chosen. It stays chosen across steps, so that they can watch it change. */
   let wanted = null;
   const rows = arrowKeys(h("tbody"), "tr", { onmove: (row) => row.click() });
-  const heads = [
+  const head = tableHead(
     ["access", "The buffer, and the block that loads or stores it"],
     ["requests", "Warp instructions, over the whole launch"],
     ["each takes", "Sectors of global memory, or wavefronts of shared memory, on average"],
     ["fewest", "How many would do"],
-  ];
-  const table = h(
-    "table.wb-table.wb-accesses",
-    { "aria-label": "Accesses" },
-    h(
-      "thead",
-      h(
-        "tr",
-        heads.map(([text, title]) => h("th", { scope: "col", title }, text)),
-      ),
-    ),
-    rows,
   );
+  const table = h("table.wb-table.wb-accesses", { "aria-label": "Accesses" }, head, rows);
   const detail = h(".wb-access-detail", { role: "region", "aria-label": "One request" });
 
   function choose(index) {

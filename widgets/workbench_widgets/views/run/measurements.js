@@ -1,6 +1,6 @@
 // The numbers that the target offers here, each with its basis, and where to take them.
 
-import { button, copyButton, icon, labelled, link } from "../../page/controls.js";
+import { button, copyButton, icon, labelled, link, tableHead } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 
 const BASES = {
@@ -71,12 +71,7 @@ export function measurements(view, device) {
 }
 
 function measurementTable({ rows, baselines }) {
-  const head = [
-    "",
-    "this schedule",
-    ...baselines.map((b) => h("span", { title: b.detail || null }, b.name)),
-    "basis",
-  ];
+  const others = baselines.map((b) => h("span", { title: b.detail || null }, b.name));
   const against = (theirs, first) =>
     h(
       "td",
@@ -90,13 +85,7 @@ function measurementTable({ rows, baselines }) {
     );
   return h(
     "table.wb-table.wb-numbers",
-    h(
-      "thead",
-      h(
-        "tr",
-        head.map((text) => h("th", { scope: "col" }, text)),
-      ),
-    ),
+    tableHead("", "this schedule", ...others, "basis"),
     h(
       "tbody",
       rows.map((row, i) =>
