@@ -8,6 +8,7 @@ const FOCUSABLE = "button, input, select, textarea, summary, [tabindex]";
  * h("button.wb-button.wb-primary", { onclick, "aria-label": "Undo" }, "text", child, [more]).
  * The attributes are optional. Children and attributes that are null or false are left out, except
  * that `aria-…` takes true and false. `class` may be a list, and `style` is an object.
+ * Submitting a form only calls its `onsubmit`, and never loads another page.
  */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
@@ -23,6 +24,7 @@ export function svg(selector, ...rest) {
 function build(el, classes, rest) {
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   if (classes.length) el.classList.add(...classes);
+  if (el.localName === "form") el.addEventListener("submit", (event) => event.preventDefault());
   el.append(...nodes(rest));
   for (const [name, value] of Object.entries(attributes)) set(el, name, value);
   return el;

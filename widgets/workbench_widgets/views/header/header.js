@@ -108,8 +108,7 @@ function sizesForm(view, sizes, close) {
     h("input.wb-input", { name, value: value ?? "", size: 8 }),
   );
   const submit = h("button.wb-button.wb-primary", "Set sizes");
-  async function onsubmit(event) {
-    event.preventDefault();
+  async function onsubmit() {
     const given = Object.fromEntries(inputs.map((input) => [input.name, input.value]));
     if ((await view.act(submit, "set_sizes", { sizes: given })) !== undefined) close();
   }

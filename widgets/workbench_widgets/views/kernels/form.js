@@ -86,8 +86,7 @@ export function loadingForm({ view, done }, { content, given, area = null, editi
     if (area && error.line) selectLine(area, error.line);
   }
 
-  async function onsubmit(event) {
-    event.preventDefault();
+  async function onsubmit() {
     if (submit.ariaBusy) return;
     const source = await given();
     if (source.refusal) return refuse({ message: source.refusal });

@@ -42,10 +42,7 @@ export function passListButton(view, chosen, show) {
 }
 
 function section(title, about, onsubmit, ...controls) {
-  const submit = (event) => {
-    event.preventDefault();
-    return onsubmit(event.target.querySelector("button"));
-  };
+  const submit = (event) => onsubmit(event.target.querySelector("button"));
   return h(
     "form",
     { "aria-label": title, onsubmit: submit, "data-errors": true },

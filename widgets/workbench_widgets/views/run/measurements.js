@@ -131,10 +131,6 @@ export function devicePicker(device) {
     name.textContent = device.get() || "this machine";
     expand(false);
   };
-  const submit = (event) => {
-    event.preventDefault();
-    use(address.value);
-  };
   const toggle = button(
     [h("span.wb-muted", "Measure on"), name, icon("down")],
     () => expand(form.hidden),
@@ -146,7 +142,7 @@ export function devicePicker(device) {
   );
   const form = h(
     "form.wb-toolbar",
-    { hidden: true, onsubmit: submit },
+    { hidden: true, onsubmit: () => use(address.value) },
     labelled("RPC tracker", address),
     h("button.wb-button", { type: "submit" }, "Use this device"),
     button("Use this machine", () => use("")),

@@ -15,8 +15,6 @@ import { longTask } from "../../page/pacing.js";
 import { picture } from "../../page/picture.js";
 import { basisTag } from "./measurements.js";
 
-const PRIMARY = { type: "submit", class: "wb-primary" };
-
 /** A form, and the points that it has led to. A `search` needs no steps, and chooses its metric. */
 export function series(view, device, { method, start, apply, controls, args, search = false }) {
   let metric = null;
@@ -24,9 +22,8 @@ export function series(view, device, { method, start, apply, controls, args, sea
   let shown = false;
   const task = longTask(view, search ? "Searching" : "Measuring each point");
   const points = h(".wb-sweep-result");
-  const run = h("button.wb-button", PRIMARY, start);
-  const onsubmit = async (event) => {
-    event.preventDefault();
+  const run = h("button.wb-button.wb-primary", start);
+  const onsubmit = async () => {
     const given = { ...args(), ...(search ? {} : { metric }), device: device.get() };
     if (await task.run(run, method, given, { onValue: drawPoints })) reveal(points);
   };

@@ -52,8 +52,7 @@ export function stepForm({
     boxes.forEach((box, i) => fill(box, groups[i].map(row)));
   }
 
-  function onsubmit(event) {
-    event.preventDefault();
+  function onsubmit() {
     clearTimeout(typing);
     fill(problem);
     return apply(fields, submit);

@@ -20,8 +20,7 @@ export default function create(view) {
         maxlength: 200,
       });
       const save = h("button.wb-button.wb-primary", "Save");
-      async function onsubmit(event) {
-        event.preventDefault();
+      async function onsubmit() {
         if ((await view.act(save, "rename", { entry: id, name: input.value })) !== undefined)
           close();
       }
