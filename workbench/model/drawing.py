@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+from collections.abc import Iterable
 
 from workbench.model.markup import Html, tag
 
@@ -12,6 +13,9 @@ RULE = f"color-mix(in srgb, {TEXT} 14%, transparent)"
 PAPER = "var(--jp-layout-color1, #fff)"
 BRAND = "var(--jp-brand-color1, #1976d2)"
 WASTE = "var(--jp-warn-color1, #f57c00)"
+GOOD = "var(--jp-success-color1, #388e3c)"
+UI_FONT = "var(--jp-ui-font-family, system-ui, sans-serif)"
+CODE_FONT = "var(--jp-code-font-family, monospace)"
 WIDTH = 430
 """Two such pictures fit side by side in a notebook."""
 
@@ -20,16 +24,22 @@ def tint(colour: str, percent: int) -> str:
     return f"color-mix(in srgb, {colour} {percent}%, transparent)"
 
 
-def figure(description: str, height: float, *parts: str) -> Html:
+def figure(
+    description: str,
+    width: float,
+    height: float,
+    parts: Iterable[str],
+    style: str = f"font:11px {UI_FONT}",
+) -> Html:
     return tag(
         "svg",
         Html("".join(parts)),
         xmlns="http://www.w3.org/2000/svg",
         role="img",
         aria_label=description,
-        viewBox=f"0 0 {WIDTH} {height:.0f}",
-        width=str(WIDTH),
-        style="max-width:100%;font:11px var(--jp-ui-font-family, system-ui, sans-serif)",
+        viewBox=f"0 0 {width:.0f} {height:.0f}",
+        width=f"{width:.0f}",
+        style=f"max-width:100%;{style}",
     )
 
 
@@ -48,6 +58,14 @@ def box(x: float, y: float, width: float, height: float, style: str, hint: str =
 def line(style: str, *points: tuple[float, float]) -> Html:
     listed = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
     return tag("polyline", points=listed, style=f"fill:none;{style}")
+
+
+def path(style: str, commands: str) -> Html:
+    return tag("path", d=commands, style=f"fill:none;{style}")
+
+
+def dot(x: float, y: float, radius: float, style: str, hint: str) -> Html:
+    return tag("circle", tooltip(hint), cx=f"{x:.1f}", cy=f"{y:.1f}", r=str(radius), style=style)
 
 
 def tooltip(words: str) -> Html:

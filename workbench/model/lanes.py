@@ -54,7 +54,8 @@ def sector_picture(addresses: Addresses, width: int) -> Html:
     caption = f"{count(len(sectors), 'sector')} of 32 B, and the lanes use {len(asked):,} of "
     caption += f"those {moved:,} B"
     key = _key(_MEMORY_TOP + 58, (tint(BRAND, 70), "used"), (tint(WASTE, 22), "moved in vain"))
-    return figure(caption, _MEMORY_TOP + 64, *parts, text(1, _MEMORY_TOP + 40, caption), key)
+    parts += [text(1, _MEMORY_TOP + 40, caption), key]
+    return figure(caption, WIDTH, _MEMORY_TOP + 64, parts)
 
 
 def bank_picture(addresses: Addresses, width: int, lanes_per_phase: int) -> Html:
@@ -88,7 +89,7 @@ def bank_picture(addresses: Addresses, width: int, lanes_per_phase: int) -> Html
     if height > 9 and any(len(lanes) > 1 for _, row in rows for lanes in row.values()):
         caption += "; ∗ is one word for several lanes"
     key = _key(bottom + 44, (_USED, "served at once"), (_EXTRA, "waits for its bank"))
-    return figure(caption, bottom + 50, *parts, text(1, bottom + 26, caption), key)
+    return figure(caption, WIDTH, bottom + 50, [*parts, text(1, bottom + 26, caption), key])
 
 
 def wavefronts(

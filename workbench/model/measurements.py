@@ -75,7 +75,7 @@ class Measurement:
     def text(self) -> str:
         """The value for people: ``1.25 ms ± 2%``, ``48 KB``, ``3,850``."""
         if self.unit == "seconds":
-            value = _duration(self.value)
+            value = duration(self.value)
         elif self.unit == "bytes":
             value = size(int(self.value))
         elif self.unit == "%":
@@ -83,7 +83,7 @@ class Measurement:
         elif isinstance(self.value, int):
             value = f"{self.value:,}"
         else:
-            value = f"{_three_digits(self.value)} {self.unit}"
+            value = f"{three_digits(self.value)} {self.unit}"
         if self.spread is None or not self.value:
             return value
         digits = 0 if self.basis == "estimated" else 1
@@ -112,7 +112,7 @@ class Measurement:
             self.unit, ("lower", "higher")
         )
         word = less if self.value < other.value else more
-        return f"{_three_digits(high / low)}× {word}" if low else word
+        return f"{three_digits(high / low)}× {word}" if low else word
 
     def __str__(self) -> str:
         basis = "" if self.basis in self.label else f" ({self.basis})"
@@ -293,12 +293,14 @@ class Device:
         return f"{host}:{self.port}/{self.key}"
 
 
-def _three_digits(value: float) -> str:
+def three_digits(value: float) -> str:
+    """Three significant digits, or all of those before the point."""
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
+    """A time in the unit that suits it."""
     for unit, factor in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
         if seconds >= factor:
-            return f"{_three_digits(seconds / factor)} {unit}"
-    return f"{_three_digits(seconds / 1e-9)} ns"
+            return f"{three_digits(seconds / factor)} {unit}"
+    return f"{three_digits(seconds / 1e-9)} ns"

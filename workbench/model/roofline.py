@@ -15,14 +15,15 @@ from workbench.model.drawing import (
     TEXT,
     WIDTH,
     box,
+    dot,
     figure,
     line,
     text,
     tint,
-    tooltip,
 )
-from workbench.model.markup import Html, tag
-from workbench.model.tracks import duration
+from workbench.model.errors import shorten
+from workbench.model.markup import Html
+from workbench.model.measurements import duration, three_digits
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 40, WIDTH - 6, 20, 204
 _LONGEST_LABEL, _LABEL_ROOM = 16, 64
@@ -69,7 +70,7 @@ class Roofline:
         """One SVG element, in the notebook's theme. With no arithmetic, it shows data rates."""
         if not all(spot.flops for spot in self._spots):
             return self._data_rates()
-        return figure(f"Roofline of {self.gpu}. {self!r}", _BOTTOM + 32, *self._plot())
+        return figure(f"Roofline of {self.gpu}. {self!r}", WIDTH, _BOTTOM + 32, self._plot())
 
     def _repr_html_(self) -> str:
         return self.svg()
@@ -85,10 +86,10 @@ class Roofline:
         up = _Axis.of(rates, _BOTTOM, _TOP)
         for tick in across.ticks():
             yield line(f"stroke:{RULE}", (across(tick), _TOP), (across(tick), _BOTTOM))
-            yield text(across(tick), _BOTTOM + 13, _number(tick), "middle")
+            yield text(across(tick), _BOTTOM + 13, three_digits(tick), "middle")
         for tick in up.ticks():
             yield line(f"stroke:{RULE}", (_LEFT, up(tick)), (_RIGHT, up(tick)))
-            yield text(_LEFT - 4, up(tick) + 4, _number(tick / 1e12), "end")
+            yield text(_LEFT - 4, up(tick) + 4, three_digits(tick / 1e12), "end")
         yield line(f"stroke:{tint(TEXT, 40)}", (_LEFT, _TOP), (_LEFT, _BOTTOM), (_RIGHT, _BOTTOM))
         yield text(1, 10, "TFLOP/s, estimated")
         yield text((_LEFT + _RIGHT) / 2, _BOTTOM + 28, "operations for each byte of DRAM", "middle")
@@ -113,7 +114,7 @@ class Roofline:
     def _data_rates(self) -> Html:
         spots = list({spot.label: spot for spot in self._spots}.values())
         rates = [spot.dram_bytes / spot.seconds for spot in spots]
-        left = _CHARACTER * max(len(_shortened(spot.label)) for spot in spots) + 14
+        left = _CHARACTER * max(len(shorten(spot.label, _LONGEST_LABEL)) for spot in spots) + 14
         scale = (WIDTH - left - 70) / max(self.peak_bandwidth, *rates)
         bottom, roof = 22 + 20 * len(spots), left + self.peak_bandwidth * scale
         parts = [
@@ -124,14 +125,14 @@ class Roofline:
         for row, (spot, rate) in enumerate(zip(spots, rates, strict=True)):
             y, fill = 24 + 20 * row, BRAND if spot.is_current else tint(TEXT, 35)
             parts += [
-                text(1, y + 10, _shortened(spot.label), style=f"fill:{TEXT}"),
+                text(1, y + 10, shorten(spot.label, _LONGEST_LABEL), style=f"fill:{TEXT}"),
                 box(left, y, rate * scale, 12, f"fill:{fill}", _described(spot)),
                 text(WIDTH, y + 10, f"{rate / 1e9:,.0f} GB/s", "end"),
             ]
         if max(rates) > self.peak_bandwidth:
             bottom += 16
             parts.append(text(1, bottom + 14, "Past the peak, L2 still has the last call's data."))
-        return figure(f"Data rates on {self.gpu}. {self!r}", bottom + 20, *parts)
+        return figure(f"Data rates on {self.gpu}. {self!r}", WIDTH, bottom + 20, parts)
 
 
 class _Axis(NamedTuple):
@@ -157,35 +158,26 @@ class _Axis(NamedTuple):
 
 def flop_rate(rate: float) -> str:
     """Such as ``19.5 TFLOP/s``."""
-    return f"{rate / 1e9:.3g} GFLOP/s" if rate < 999.5e9 else f"{_number(rate / 1e12)} TFLOP/s"
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{rate / 1e9:.3g} GFLOP/s" if rate < 999.5e9 else f"{three_digits(rate / 1e12)} TFLOP/s"
 
 
 def _described(spot: Spot) -> str:
-    rate = f", {flop_rate(spot.rate)} at {_number(spot.intensity)} operations a byte"
+    rate = f", {flop_rate(spot.rate)} at {three_digits(spot.intensity)} operations a byte"
     return f"{spot.label}: {duration(spot.seconds)} (estimated){rate * bool(spot.flops)}"
 
 
-def _shortened(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
-
-
 def _dot(spot: Spot, x: float, y: float) -> Html:
-    radius = "5" if spot.is_current else "3.5" if spot.is_named else "2.5"
+    radius = 5 if spot.is_current else 3.5 if spot.is_named else 2.5
     fill = BRAND if spot.is_current else PAPER if spot.is_named else QUIET
     style = f"fill:{fill};stroke:{BRAND if spot.is_named else PAPER};stroke-width:1.2"
-    hint = tooltip(_described(spot))
-    return tag("circle", hint, cx=f"{x:.1f}", cy=f"{y:.1f}", r=radius, style=style)
+    return dot(x, y, radius, style, _described(spot))
 
 
 def _labels(places: dict[str, tuple[float, float]], roof: float) -> Iterator[str]:
     """Beside each dot, or lower down with a leader where another label is in the way."""
     taken = [(x - 5, x + 5, y) for x, y in places.values()]
     for label, (x, y) in sorted(places.items(), key=lambda item: item[1][1]):
-        width = _CHARACTER * len(words := _shortened(label))
+        width = _CHARACTER * len(words := shorten(label, _LONGEST_LABEL))
         is_left = x + 14 + width > WIDTH
         start, row = x - 14 - width if is_left else x + 14, max(y, roof + 9)
         while any(a < start + width and start < b and abs(row - at) < _LINE for a, b, at in taken):

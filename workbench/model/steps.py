@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
-from workbench.model.measurements import Measurement
+from workbench.model.measurements import duration
 
 RefKind: TypeAlias = Literal["block", "loop", "buffer"]
 
@@ -89,8 +89,7 @@ class RecordedTime:
 
     def __repr__(self) -> str:
         where = f" on `{self.target}`" if self.target else ""
-        time = Measurement.of("time", self.seconds, "measured").text
-        return f"The tuning record gives {time}{where} (measured elsewhere)."
+        return f"The tuning record gives {duration(self.seconds)}{where} (measured elsewhere)."
 
 
 @dataclass(frozen=True, repr=False)

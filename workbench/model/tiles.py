@@ -6,7 +6,8 @@ import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from workbench.model.drawing import BRAND, QUIET, RULE, TEXT, WASTE, box, text, tint
+from workbench.model import drawing
+from workbench.model.drawing import BRAND, GOOD, QUIET, RULE, TEXT, UI_FONT, WASTE, box, text, tint
 from workbench.model.errors import shorten, size
 from workbench.model.markup import Html, tag
 
@@ -15,7 +16,6 @@ Region: TypeAlias = tuple[tuple[int, int], ...]
 
 _SIDE, _CELL, _TOP = 64, 150, 16
 """In pixels: a buffer's longer side, the room for it and its captions, and its upper edge."""
-_WRITTEN = "var(--jp-success-color1, #388e3c)"
 
 
 def overlap(one: Region, other: Region) -> Region | None:
@@ -90,7 +90,7 @@ class Tile:
             *(drawn(r, f"fill:{tint(BRAND, 55)}") for r in filter(None, [self.read])),
             *(drawn(r, f"fill:{WASTE};stroke:{QUIET};stroke-dasharray:2 2") for r in self.halos),
             *(
-                drawn(r, f"fill:{tint(_WRITTEN, 45)};stroke:{_WRITTEN};stroke-width:1.5")
+                drawn(r, f"fill:{tint(GOOD, 45)};stroke:{GOOD};stroke-width:1.5")
                 for r in filter(None, [self.written])
             ),
         ]
@@ -102,15 +102,8 @@ class Tile:
         lines += filter(None, [self.sharing])
         top = _TOP + height * scales[0] + 13
         parts += (text(0, top + 13 * number, line) for number, line in enumerate(lines))
-        return tag(
-            "svg",
-            Html("".join(parts)),
-            role="img",
-            aria_label=str(self),
-            width=str(_CELL),
-            height=f"{top + 13 * len(lines) - 9:.0f}",
-            style="flex:none;font:11px var(--jp-ui-font-family, system-ui, sans-serif)",
-        )
+        bottom = top + 13 * len(lines) - 9
+        return drawing.figure(str(self), _CELL, bottom, parts, f"flex:none;font:11px {UI_FONT}")
 
     def _drawn_axes(self) -> tuple[int | None, ...]:
         regions = [region for _, region in self.captions]
@@ -148,5 +141,5 @@ class Tiles:
         return "\n".join([self.title.strip(), *(f"  {tile}" for tile in self.tiles)])
 
     def _repr_html_(self) -> str:
-        row = "display:flex;flex-wrap:wrap;gap:8px"
+        row = "display:flex;flex-wrap:wrap;align-items:start;gap:8px"
         return tag("div", tag("p", self.title), tag("div", *map(Tile.svg, self.tiles), style=row))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from workbench.model import markup
-from workbench.model.measurements import Basis, Measurement
-from workbench.model.tracks import Track, draw, duration
+from workbench.model.measurements import Basis, Measurement, duration
+from workbench.model.tracks import Track, draw
 
 
 @dataclass(frozen=True, kw_only=True)

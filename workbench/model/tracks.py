@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from workbench.model import drawing
+from workbench.model.drawing import CODE_FONT, PAPER, QUIET, TEXT, box, path, tooltip
 from workbench.model.events import Phase
-from workbench.model.measurements import Measurement
+from workbench.model.markup import Html, tag
+from workbench.model.measurements import duration
 
 SpanKind: TypeAlias = Literal["async copy", "in flight", "sync copy", "compute", "stall"]
 
@@ -68,22 +70,14 @@ class Track:
         return f"<Track of {duration(self.seconds)}, {duration(self.stall_seconds)} stalled>"
 
 
-def duration(seconds: float) -> str:
-    """A time in the unit that suits it."""
-    return Measurement.of("estimated_time", seconds, "estimated").text
-
-
-_TEXT = "var(--jp-ui-font-color1, #222)"
-_QUIET = "var(--jp-ui-font-color2, #666)"
-_PAPER = "var(--jp-layout-color1, #fff)"
 _RULE = "var(--jp-border-color1, #bdbdbd)"
 _ASYNC = "var(--wb-async, #7c4dff)"
 _PAINT: dict[SpanKind, tuple[str, str]] = {
-    "async copy": (f"fill:{_ASYNC};stroke:{_PAPER}", "#fff"),
-    "in flight": (f"fill:{_ASYNC};fill-opacity:.5", _TEXT),
-    "sync copy": (f"fill:{_PAPER};stroke:{_TEXT}", _TEXT),
-    "compute": (f"fill:var(--jp-layout-color3, #bdbdbd);stroke:{_PAPER}", _TEXT),
-    "stall": (f"fill:transparent;stroke:{_QUIET};stroke-dasharray:2 2", _QUIET),
+    "async copy": (f"fill:{_ASYNC};stroke:{PAPER}", "#fff"),
+    "in flight": (f"fill:{_ASYNC};fill-opacity:.5", TEXT),
+    "sync copy": (f"fill:{PAPER};stroke:{TEXT}", TEXT),
+    "compute": (f"fill:var(--jp-layout-color3, #bdbdbd);stroke:{PAPER}", TEXT),
+    "stall": (f"fill:transparent;stroke:{QUIET};stroke-dasharray:2 2", QUIET),
 }
 """The style of each kind's bar, and the colour of the text on it."""
 
@@ -101,12 +95,8 @@ def draw(description: str, tracks: Mapping[str, Track]) -> str:
         picture = _Picture(track, room / longest if longest else 0, top)
         parts += picture.elements(title)
         top = picture.bottom + _ROW // 2
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" role="img" '
-        f'aria-label="{html.escape(description)}" viewBox="0 0 {_WIDTH} {top + _ROW}" '
-        f'width="{_WIDTH}" style="max-width:100%;font:11px var(--jp-code-font-family, monospace)">'
-        f"{''.join(parts)}{''.join(_legend(top))}</svg>"
-    )
+    parts += _legend(top)
+    return drawing.figure(description, _WIDTH, top + _ROW, parts, f"font:11px {CODE_FONT}")
 
 
 def _shown_seconds(track: Track) -> float:
@@ -127,20 +117,20 @@ class _Picture:
     def elements(self, title: str) -> Iterator[str]:
         track = self.track
         totals = f"{duration(track.seconds)} estimated, {duration(track.stall_seconds)} stalled"
-        yield _text(0, self.top, title, _TEXT, "font-weight:bold")
-        yield _text(_LEFT, self.top, totals, _QUIET)
-        yield from (_text(0, y, name, _QUIET) for name, y in self.lanes.items())
+        yield _text(0, self.top, title, TEXT, "font-weight:bold")
+        yield _text(_LEFT, self.top, totals, QUIET)
+        yield from (_text(0, y, name, QUIET) for name, y in self.lanes.items())
         yield from self._phases()
         # Latencies go underneath: one copy's overlaps the next one's bytes.
         for span in sorted(track.spans, key=lambda span: span.kind != "in flight"):
             for left, right in self._pieces(span.start, span.end):
                 bar = _bar(span.kind, left, right, self.lanes[span.lane], _captions(span))
-                yield f"<g><title>{html.escape(_details(span))}</title>{bar}</g>"
+                yield tag("g", tooltip(_details(span)), bar)
         if track.fold:
             middle = _LEFT + track.fold.start * self.scale + _GAP / 2
             y = (min(self.lanes.values()) + self.bottom - _ROW) / 2
             for dy, line in ((-7, f"+{track.fold.iterations:,}"), (7, "folded")):
-                yield _text(middle, y + dy, line, _QUIET, "text-anchor:middle")
+                yield _text(middle, y + dy, line, QUIET, "text-anchor:middle")
 
     def _pieces(self, start: float, end: float) -> Iterator[tuple[float, float]]:
         """The left and right of each part of a stretch of time that is not folded."""
@@ -163,12 +153,10 @@ class _Picture:
         for phase, start, end in stretches:
             if pieces := list(self._pieces(start, end)):
                 left, right = pieces[0][0], pieces[-1][1]
-                path = f"M{left + 1:.1f} {y + 18}v-3H{max(right - 1, left + 1):.1f}v3"
+                bracket = f"M{left + 1:.1f} {y + 18}v-3H{max(right - 1, left + 1):.1f}v3"
                 caption = _fitting([str(phase), f"{str(phase)[:3]}."], right - left)
-                yield (
-                    f'<g><title>{phase}</title><path d="{path}" style="fill:none;stroke:{_RULE}"/>'
-                    f"{_text((left + right) / 2, y - 1, caption, _QUIET, 'text-anchor:middle')}</g>"
-                )
+                label = _text((left + right) / 2, y - 1, caption, QUIET, "text-anchor:middle")
+                yield tag("g", tooltip(str(phase)), path(f"stroke:{_RULE}", bracket), label)
 
 
 def _captions(span: Span) -> list[str]:
@@ -196,30 +184,25 @@ def _details(span: Span) -> str:
 def _legend(top: int) -> Iterator[str]:
     left = float(_LEFT)
     for kind in _PAINT:
-        yield _bar(kind, left, left + 18, top, []) + _text(left + 23, top, kind, _QUIET)
+        yield _bar(kind, left, left + 18, top, []) + _text(left + 23, top, kind, QUIET)
         left += 37 + _CHARACTER * len(kind)
-    yield _text(left, top, "3·v1: iteration·version", _QUIET)
+    yield _text(left, top, "3·v1: iteration·version", QUIET)
 
 
-def _bar(kind: SpanKind, left: float, right: float, top: float, captions: list[str]) -> str:
+def _bar(kind: SpanKind, left: float, right: float, top: float, captions: list[str]) -> Html:
     paint, ink = _PAINT[kind]
     width = max(right - left, 0.8)
     height = 4 if kind == "in flight" else _BAR
     # An outline in the paper's colour would hide a thin bar altogether.
     outline = f";stroke-width:{min(1, width / 4):.2f}"
-    return (
-        f'<rect x="{left:.1f}" y="{top + (_ROW - height) / 2}" width="{width:.1f}" '
-        f'height="{height}" style="{paint}{outline}"/>'
-        + _text(left + width / 2, top, _fitting(captions, width), ink, "text-anchor:middle")
-    )
+    shape = box(left, top + (_ROW - height) / 2, width, height, paint + outline)
+    label = _text(left + width / 2, top, _fitting(captions, width), ink, "text-anchor:middle")
+    return Html(shape + label)
 
 
 def _fitting(captions: list[str], width: float) -> str:
     return next((text for text in captions if len(text) * _CHARACTER + 3 <= width), "")
 
 
-def _text(x: float, top: float, text: str, colour: str, style: str = "") -> str:
-    # A tag between dollar signs keeps notebooks from typesetting them as mathematics.
-    safe = html.escape(text).replace("$", "<tspan>$</tspan>")
-    element = f'<text x="{x:.1f}" y="{top + 14}" style="fill:{colour};{style}">{safe}</text>'
-    return element if text else ""
+def _text(x: float, top: float, words: str, colour: str, style: str = "") -> str:
+    return drawing.text(x, top + 14, words, style=f"fill:{colour};{style}") if words else ""
