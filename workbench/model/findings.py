@@ -12,7 +12,7 @@ from workbench.model.steps import Step
 Verdict: TypeAlias = Literal["clean", "unsafe", "incomplete", "refused"]
 Severity: TypeAlias = Literal["error", "warning"]
 
-VERDICT_SIGNS: dict[Verdict, str] = {"clean": "✓", "unsafe": "✗", "incomplete": "?", "refused": "⊘"}
+_SIGNS: dict[Verdict, str] = {"clean": "✓", "unsafe": "✗", "incomplete": "?", "refused": "⊘"}
 SAMPLED, SAMPLED_SIGN = "no fault in a sample", "◐"
 
 
@@ -102,8 +102,30 @@ class Copy:
         return f"`{self.buffer}` is asynchronous{each}."
 
 
+class Judged:
+    """How a verdict is ranked and shown."""
+
+    verdict: Verdict
+    sampled: bool
+
+    @property
+    def passed(self) -> bool:
+        """Not public. Whether it is clean, or as far as it was sampled."""
+        return self.verdict == "clean" or self.sampled
+
+    @property
+    def standing(self) -> str:
+        """Not public. The verdict, or ``sampled``, for choosing a sign and a colour."""
+        return "sampled" if self.sampled else self.verdict
+
+    @property
+    def sign(self) -> str:
+        """Not public. The character that goes before the summary."""
+        return SAMPLED_SIGN if self.sampled else _SIGNS[self.verdict]
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CheckResult:
+class CheckResult(Judged):
     """The verdict on a schedule, with the findings and copies behind it."""
 
     verdict: Verdict
@@ -119,21 +141,6 @@ class CheckResult:
     did not run, while those that did had no fault and matched the reference."""
     sample: str = ""
     """If ``sampled``, what ran, such as ``12 of 4,096 thread blocks``."""
-
-    @property
-    def passed(self) -> bool:
-        """Not public. Whether it is clean, or as far as it was sampled."""
-        return self.verdict == "clean" or self.sampled
-
-    @property
-    def standing(self) -> str:
-        """Not public. The verdict, or ``sampled``, for choosing a sign and a colour."""
-        return "sampled" if self.sampled else self.verdict
-
-    @property
-    def sign(self) -> str:
-        """Not public. The character that goes before the summary."""
-        return SAMPLED_SIGN if self.sampled else VERDICT_SIGNS[self.verdict]
 
     @property
     def summary(self) -> str:

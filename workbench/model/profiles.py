@@ -215,20 +215,16 @@ class Profile(Estimate):
     _with_fixes: Callable[[], tuple[Finding, ...]] | None = field(default=None, compare=False)
 
     @functools.cached_property
-    def _findings(self) -> tuple[Finding, ...]:
+    def findings(self) -> tuple[Finding, ...]:
+        """Advice, the costliest first. Fixes are tried and checked when this is first read."""
         if self._with_fixes and self.advice:
             return self._with_fixes()
         return tuple(each.finding for each in self.advice)
 
     @property
-    def findings(self) -> tuple[Finding, ...]:
-        """Advice, the costliest first. Fixes are tried and checked when this is first read."""
-        return self._findings
-
-    @property
     def intensity(self) -> float:
         """Arithmetic intensity: operations for each byte of DRAM traffic."""
-        return self.flops / max(dict(self.traffic)["DRAM"], 1)
+        return self.spot.intensity
 
     @property
     def spot(self) -> Spot:

@@ -7,20 +7,20 @@ import functools
 import io
 import itertools
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from workbench.model import markup
 from workbench.model.charts import Bar, Cell, bar_chart, heat_map
 from workbench.model.errors import WorkbenchError, count
-from workbench.model.findings import SAMPLED, SAMPLED_SIGN, VERDICT_SIGNS, Verdict
+from workbench.model.findings import SAMPLED, SAMPLED_SIGN, Judged, Verdict
 from workbench.model.measurements import METRICS, Measurement, Measurements
 from workbench.model.steps import Step
 
 
 @dataclass(frozen=True, kw_only=True)
-class Point:
+class Point(Judged):
     """One schedule that was tried. ``wb.apply(point)`` switches to it."""
 
     label: str
@@ -39,16 +39,6 @@ class Point:
     """All its numbers, without baselines."""
     error: str | None = None
     """Why the point is not clean, or has no number."""
-
-    @property
-    def passed(self) -> bool:
-        """Not public. Whether it is clean, or as far as it was sampled."""
-        return self.verdict == "clean" or self.sampled
-
-    @property
-    def standing(self) -> str:
-        """Not public. The verdict, or ``sampled``."""
-        return "sampled" if self.sampled else self.verdict
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -200,14 +190,12 @@ class Sweep:
     def _in_brief(self, point: Point) -> str:
         if not (point.passed and point.measurement):
             return self._remarks(point)[1]
-        return f"{SAMPLED_SIGN} " * point.sampled + replace(point.measurement, spread=None).text
+        return f"{SAMPLED_SIGN} " * point.sampled + point.measurement.value_text
 
     def _remarks(self, point: Point) -> tuple[str, str, str]:
         """A point's number, verdict and remark."""
         number, best = point.measurement, self.best
-        verdict = (
-            f"{SAMPLED_SIGN if point.sampled else VERDICT_SIGNS[point.verdict]} {point.standing}"
-        )
+        verdict = f"{point.sign} {point.standing}"
         remark = point.error or ""
         if point is self.starred:
             verdict += ", best"
