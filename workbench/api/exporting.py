@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from workbench import export, schedule
-from workbench import measure as measuring
+from workbench import export, measure, schedule
 from workbench.api import verdict
 from workbench.api.internal import Base
 from workbench.api.pass_context import warn_caller
@@ -63,4 +62,4 @@ class Exporting(Base):
 
     def to_cuda(self) -> str:
         """One `.cu` file that verifies and times a CUDA schedule, and needs only `nvcc`."""
-        return measuring.standalone_cuda(self._state)
+        return measure.standalone_cuda(self._state)

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import numbers
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from workbench import lowering, schedule
 from workbench.api.pass_context import warn_of_pass_context
-from workbench.engine.watch import raise_if_cancelled
+from workbench.engine.watch import holding
 from workbench.model.errors import WorkbenchError, listing, suggest
 from workbench.model.history import ROOT, Entry, History, Session
 from workbench.model.limits import Limits
 from workbench.model.loading import Loaded
 from workbench.model.sizes import size_problems
 from workbench.model.state import Options, State
-from workbench.model.steps import Step
 
 Opener = Callable[[], tuple[Session, Loaded | None]]
+_WAITING = "waiting for another change"
 
 
 class Store:
@@ -47,7 +46,7 @@ class Store:
     @property
     def session(self) -> Session:
         if self._session is None:
-            with self._my_turn():
+            with holding(self._turn, _WAITING):
                 if self._session is None:
                     self._session, self.loaded = self._opener()
         return self._session
@@ -87,17 +86,8 @@ class Store:
         self._observers.append(observer)
         return lambda: self._observers.remove(observer)
 
-    @contextmanager
-    def _my_turn(self) -> Iterator[None]:
-        while not self._turn.acquire(timeout=0.05):
-            raise_if_cancelled("waiting for another change")
-        try:
-            yield
-        finally:
-            self._turn.release()
-
     def change(self, change: Callable[[Session], Session]) -> None:
-        with self._my_turn():
+        with holding(self._turn, _WAITING):
             self._session = change(self.session)
         self._notify()
 
@@ -122,14 +112,14 @@ class Store:
         self.change(lambda session: replace(session, options=change(session.options)))
 
     def change_limits(self, limits: Limits) -> None:
-        with self._my_turn():
+        with holding(self._turn, _WAITING):
             self.limits = limits
         self._notify()
 
     def take(self, other: Store) -> None:
         """Become another store's session, as when a widget loads a new kernel."""
         session = other.session
-        with self._my_turn():
+        with holding(self._turn, _WAITING):
             self._session, self.loaded, self.example = session, other.loaded, other.example
         self._notify()
 
@@ -143,9 +133,8 @@ class Store:
             entries: list[Entry] = []
             for entry in session.history.entries:
                 state = schedule.replayed(states[entry.parent], [schedule.by_name(entry.step)])
-                step: Step = state.steps[-1]
                 states[entry.id] = state
-                entries.append(replace(entry, step=step))
+                entries.append(replace(entry, step=state.steps[-1]))
             self.loaded, self.example = loaded, None
             sizes = tuple(pair for pair in session.options.sizes if pair[0] in symbols)
             history = replace(session.history, entries=tuple(entries))

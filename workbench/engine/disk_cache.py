@@ -24,14 +24,10 @@ def _cache_dir() -> Path:
     folder = Path(
         os.environ.get("TIR_WORKBENCH_CACHE") or platformdirs.user_cache_dir("tir-workbench")
     )
-    try:
+    with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        writable = False
-    else:
-        writable = os.access(folder, os.W_OK)
-    if writable:
-        return folder
+        if os.access(folder, os.W_OK):
+            return folder
     # With a read-only home, caching lasts only as long as the engine's scratch folder.
     return (scratch_dir() or Path(tempfile.gettempdir())) / "cache"
 

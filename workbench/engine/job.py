@@ -14,7 +14,7 @@ import threading
 import zlib
 from collections import OrderedDict
 from dataclasses import dataclass
-from typing import Generic, ParamSpec, Self, TypeVar, cast
+from typing import Generic, ParamSpec, Self, TypedDict, TypeVar, Unpack, cast
 
 from workbench.engine.pool import Lane, is_worker, pool
 from workbench.engine.protocol import Call, Done, Refused, Surroundings
@@ -72,6 +72,13 @@ def _unpacked(packed: bytes) -> Done | Refused:
 _cache = _Cache()
 
 
+class _Changes(TypedDict, total=False):
+    lane: Lane
+    doing: str
+    seconds: float
+    cache: bool
+
+
 @dataclass(frozen=True)
 class Job(Generic[P, R]):
     """A function of the worker, named as ``module:function`` so that the caller need not import it.
@@ -89,22 +96,9 @@ class Job(Generic[P, R]):
     heavy: bool = False
     """The job needs hundreds of megabytes, so idle lowering workers are ended first."""
 
-    def using(
-        self,
-        *,
-        seconds: float | None = None,
-        cache: bool | None = None,
-        doing: str | None = None,
-        lane: Lane | None = None,
-    ) -> Self:
+    def using(self, **changes: Unpack[_Changes]) -> Self:
         """The same job, run differently."""
-        return dataclasses.replace(
-            self,
-            seconds=seconds or self.seconds,
-            cache=self.cache if cache is None else cache,
-            doing=doing or self.doing,
-            lane=lane or self.lane,
-        )
+        return dataclasses.replace(self, **changes)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if is_worker():

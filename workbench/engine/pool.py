@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from workbench.engine.lowering_workers import LoweringWorkers
-from workbench.engine.process import POLL_SECONDS, Janitor, Process
-from workbench.engine.watch import raise_if_cancelled
+from workbench.engine.process import Janitor, Process
+from workbench.engine.watch import POLL_SECONDS, raise_if_cancelled
 from workbench.model.state import State
 
 

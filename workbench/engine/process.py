@@ -23,7 +23,14 @@ import psutil
 
 from workbench.engine import janitor, marks
 from workbench.engine.protocol import Call, Done, Fork, Progress, Ready, Refused
-from workbench.engine.watch import current_watch, raise_if_cancelled, report_progress
+from workbench.engine.watch import (
+    KEPT,
+    POLL_SECONDS,
+    current_watch,
+    holding,
+    raise_if_cancelled,
+    report_progress,
+)
 from workbench.model.errors import (
     CrashError,
     LimitError,
@@ -34,9 +41,7 @@ from workbench.model.errors import (
 )
 from workbench.model.limits import Limits
 
-POLL_SECONDS = 0.02
 _START_SECONDS = 300
-_KEPT = "Every earlier step is kept."
 _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[2:]; "
     "from workbench.engine.worker import main; main(int(sys.argv[1]))"
@@ -139,15 +144,11 @@ class Process:
     @contextlib.contextmanager
     def held(self, doing: str) -> Iterator[None]:
         """Wait, cancellably, for other threads to finish with it."""
-        while not self._lock.acquire(timeout=POLL_SECONDS):
-            raise_if_cancelled(doing)
-        try:
+        with holding(self._lock, doing):
             # Between jobs a worker sends nothing, so anything to read means that it has died.
             if self._ready and not self.closed and self._link.poll():
                 self.close()
             yield
-        finally:
-            self._lock.release()
 
     @property
     def is_idle(self) -> bool:
@@ -216,7 +217,7 @@ class Process:
             elif now - wanted_until >= grace:
                 raise_if_cancelled(doing)
             if now - start > seconds:
-                what = f"Stopped {doing} after {seconds:g} s. {_KEPT}"
+                what = f"Stopped {doing} after {seconds:g} s. {KEPT}"
                 raise limits.exceeded("job_seconds", what)
             if now - weighed < POLL_SECONDS:
                 return
@@ -224,7 +225,7 @@ class Process:
             with contextlib.suppress(psutil.Error):
                 used = psutil.Process(self.pid).memory_info().rss
                 if used > limits.memory_bytes:
-                    what = f"Stopped {doing}, which took {size(used)} of memory. {_KEPT}"
+                    what = f"Stopped {doing}, which took {size(used)} of memory. {KEPT}"
                     raise limits.exceeded("memory_bytes", what)
 
         return supervise
@@ -266,7 +267,7 @@ class Process:
             raise
         except KeyboardInterrupt:
             self.close()
-            raise Interrupted(f"Interrupted while {doing}. {_KEPT}") from None
+            raise Interrupted(f"Interrupted while {doing}. {KEPT}") from None
         except BaseException:
             self.close()
             raise
@@ -292,9 +293,9 @@ def _death(doing: str, log: str) -> StoppedError:
         cause = causes[-1].strip().lower()
         if cause.startswith("floating"):
             cause = "an arithmetic fault, such as an integer division by zero"
-        return CrashError(f"TVM crashed while {doing} ({cause}). {_KEPT}", detail=log)
+        return CrashError(f"TVM crashed while {doing} ({cause}). {KEPT}", detail=log)
     return MachineError(
         f"TVM's process ended while {doing}; the system may have run out of memory or disk space. "
-        + _KEPT,
+        + KEPT,
         detail=log or None,
     )

@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Self, TypeAlias
 
 from workbench.model.errors import CancelledError
 
 Listener: TypeAlias = Callable[[float | None, str], None]
+
+POLL_SECONDS = 0.02
+KEPT = "Every earlier step is kept."
 
 _current: ContextVar[Watch | None] = ContextVar("watch", default=None)
 
@@ -77,7 +81,18 @@ def current_watch() -> Watch:
 
 def raise_if_cancelled(doing: str) -> None:
     if current_watch().cancelled:
-        raise CancelledError(f"Cancelled while {doing}. Every earlier step is kept.")
+        raise CancelledError(f"Cancelled while {doing}. {KEPT}")
+
+
+@contextmanager
+def holding(lock: threading.Lock | threading.RLock, doing: str) -> Iterator[None]:
+    """Like ``with lock``, but Cancel ends the wait."""
+    while not lock.acquire(timeout=POLL_SECONDS):
+        raise_if_cancelled(doing)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def report_progress(fraction: float | None, text: str) -> None:
