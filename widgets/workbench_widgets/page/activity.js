@@ -1,6 +1,6 @@
 // Says what is running, once it has run long enough to be noticed, and offers Cancel.
 
-import { button } from "./controls.js";
+import { button, setProgress } from "./controls.js";
 import { h } from "./dom.js";
 
 const NOTICED_AFTER_MS = 400;
@@ -19,9 +19,7 @@ export function activity(cancel, obstacle) {
     const words = obstacle() || shown?.progress?.text || shown?.label || "Working";
     text.textContent = `${words[0].toUpperCase()}${words.slice(1).replaceAll("`", "")}…`;
     stop.hidden = Boolean(obstacle());
-    const fraction = shown?.progress?.fraction ?? null;
-    if (fraction === null) bar.removeAttribute("value");
-    else bar.value = fraction;
+    setProgress(bar, shown?.progress?.fraction ?? null);
   }
 
   function update(requests) {

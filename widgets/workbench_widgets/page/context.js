@@ -1,7 +1,10 @@
 // What a view's `create(view)` gets.
 
-import { button, errorNote } from "./controls.js";
+import { retryNote } from "./controls.js";
 import { reporting } from "./dom.js";
+
+/** Whether two JSON values are equal. The order of keys counts. */
+export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /** A value that views share. `on` calls its listener after each change. */
 export class Shared {
@@ -17,7 +20,7 @@ export class Shared {
   }
 
   set(value) {
-    if (JSON.stringify(value) === JSON.stringify(this.#value)) return;
+    if (same(value, this.#value)) return;
     this.#value = value;
     this.#listeners.forEach((listener) => listener(value));
   }
@@ -213,8 +216,7 @@ class Live {
     if (!error) return;
     this.#drawn = undefined;
     if (this.#options.onError) return this.#options.onError(error);
-    const mayPass = ["CancelledError", "LimitError", "CrashError"].includes(error.kind);
-    this.#setNote(errorNote(error, mayPass && button("Try again", () => this.refresh())));
+    this.#setNote(retryNote(error, () => this.refresh()));
   }
 
   #setNote(note) {

@@ -104,12 +104,24 @@ export function errorNote(error, ...extras) {
   );
 }
 
+/** As `errorNote`, with a button that calls `retry` if the error may not happen again. */
+export function retryNote(error, retry) {
+  const mayPass = ["CancelledError", "LimitError", "CrashError"].includes(error.kind);
+  return errorNote(error, mayPass && button("Try again", retry));
+}
+
+/** With a fraction of null, the bar shows only that something is running. */
+export function setProgress(bar, fraction) {
+  if (fraction === null) bar.removeAttribute("value");
+  else bar.value = fraction;
+}
+
 /** What a view says when it has nothing to show. */
 export function emptyState(title, text, ...controls) {
   return h(".wb-empty", h("strong", title), h("p", prose(text)), controls);
 }
 
-export const VERDICT_SIGNS = {
+const VERDICT_SIGNS = {
   clean: "✓",
   sampled: "◐",
   unsafe: "✗",
@@ -120,6 +132,16 @@ export const VERDICT_SIGNS = {
 export function verdictBadge(verdict, text = verdict) {
   const sign = h("span", { "aria-hidden": true }, VERDICT_SIGNS[verdict]);
   return h("span.wb-verdict", { "data-verdict": verdict }, sign, " ", text);
+}
+
+/** A fix, with what its check said, and a button that calls `apply`. */
+export function fixRow(description, evidence, apply, { primary }) {
+  const label = `Apply fix: ${description.replaceAll("`", "")}`;
+  return h(
+    ".wb-fix",
+    button("Apply fix", apply, { class: primary && "wb-primary", "aria-label": label }),
+    h("span", prose(description), h("span.wb-muted", ` (${evidence})`)),
+  );
 }
 
 /** `128 B`, `48 KB`, `1.5 MB`. */

@@ -82,6 +82,11 @@ export function prose(text) {
   return text.split(/`([^`]*)`/).map((part, i) => (i % 2 ? h("code", part) : part));
 }
 
+/** A piece of highlighted code, as `workbench.presentation` gives it. */
+export function token([kinds, text]) {
+  return kinds ? h("span", { class: kinds.split(" ").map((kind) => `wb-t-${kind}`) }, text) : text;
+}
+
 /** Scrolls `el` into sight within the widget. `scrollIntoView` would also move the notebook. */
 export function reveal(el) {
   // Just before painting, so that several views drawing one step cost one layout.

@@ -1,6 +1,6 @@
 // For controls that change faster than the kernel can answer, and for work that takes long.
 
-import { button } from "./controls.js";
+import { button, setProgress } from "./controls.js";
 import { h } from "./dom.js";
 
 /** As `view.live`, but `set` waits for the answer under way, and then asks only for the latest. */
@@ -40,8 +40,7 @@ export function longTask(view, label) {
 
   function onProgress({ fraction, text: words }) {
     text.textContent = words.replaceAll("`", "");
-    if (fraction === null) bar.removeAttribute("value");
-    else bar.value = fraction;
+    setProgress(bar, fraction);
   }
 
   async function run(control, method, args, options) {

@@ -1,8 +1,8 @@
 // A pane of code, or of the difference between two texts, that holds only the lines in sight.
 // paging.py is the other end. It folds and wraps, so every screen line has the same height.
 
-import { button, errorNote } from "./controls.js";
-import { fill, h } from "./dom.js";
+import { retryNote } from "./controls.js";
+import { fill, h, token } from "./dom.js";
 import { paced } from "./pacing.js";
 import { ofBlocks } from "./pointing.js";
 
@@ -232,8 +232,7 @@ export class Pane {
   }
 
   #refused(error) {
-    const mayPass = ["CancelledError", "LimitError", "CrashError"].includes(error.kind);
-    this.#clear(errorNote(error, mayPass && button("Try again", () => this.open(this.#source))));
+    this.#clear(retryNote(error, () => this.open(this.#source)));
     this.#options.onDraw?.(null);
   }
 
@@ -319,15 +318,12 @@ function remark({ kind, text }) {
 }
 
 function cell({ kind, marked, numbers, sign, indent, tokens }, linked) {
-  const spans = tokens.map(([kinds, text]) =>
-    kinds ? h("span", { class: kinds.split(" ").map((name) => `wb-t-${name}`) }, text) : text,
-  );
   // Line numbers are drawn by the style sheet, so that selecting some code does not copy them.
   return h(
     ".wb-pane-cell",
     { "data-kind": kind || null, "data-marked": marked, ...linked },
     numbers.map((number) => h("span.wb-pane-number", { "data-number": number })),
     h("span.wb-pane-sign", sign),
-    h("span.wb-pane-text", " ".repeat(indent), spans),
+    h("span.wb-pane-text", " ".repeat(indent), tokens.map(token)),
   );
 }

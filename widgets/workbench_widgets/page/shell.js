@@ -2,7 +2,7 @@
 
 import { activity } from "./activity.js";
 import { Channel } from "./channel.js";
-import { Shared, ViewContext } from "./context.js";
+import { same, Shared, ViewContext } from "./context.js";
 import { errorNote, iconButton } from "./controls.js";
 import { Drafts } from "./drafts.js";
 import { fill, h, reporting, reveal } from "./dom.js";
@@ -101,7 +101,7 @@ class Shell {
   }
 
   #remember(trait, value) {
-    if (JSON.stringify(value) === JSON.stringify(this.#model.get(trait))) return;
+    if (same(value, this.#model.get(trait))) return;
     this.#model.set(trait, value);
     this.#model.save_changes();
   }

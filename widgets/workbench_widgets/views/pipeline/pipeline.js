@@ -9,13 +9,12 @@ import {
   tableHead,
   verdictBadge,
 } from "../../page/controls.js";
+import { same } from "../../page/context.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { ofBlocks } from "../../page/pointing.js";
 import { bufferTable, gridTable, legend } from "./grid.js";
 
 const FIXES_SHOWN = 2;
-
-const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 export default function create(view) {
   const toolbar = h(".wb-toolbar", { "data-errors": true });

@@ -1,7 +1,8 @@
-import { button, emptyState, labelled, link, select } from "../../page/controls.js";
+import { button, emptyState, fixRow, labelled, link, select } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { picture } from "../../page/picture.js";
 import { basisTag } from "../run/measurements.js";
+import { unsafeWarning } from "../status/unsafe_warning.js";
 import { accesses } from "./accesses.js";
 
 const ADVICE_SHOWN = 2;
@@ -14,9 +15,8 @@ export default function create(view) {
   const card = h("div", { "data-errors": true });
   const bar = h(".wb-toolbar", { hidden: true }, headline, card);
   const elsewhere = h("div");
-  const warning = h(
-    "p.wb-note.wb-warning",
-    { hidden: true },
+  const warning = unsafeWarning(
+    view,
     "This schedule is unsafe, so its time is no gain. ",
     link("See why", () => view.go("run", {})),
   );
@@ -28,7 +28,7 @@ export default function create(view) {
   const result = h(
     ".wb-profile-result",
     { hidden: true },
-    warning,
+    warning.el,
     advice,
     table.el,
     h(".wb-profile-pair", titled("Where the time goes", resources), titled("Roofline", roofline)),
@@ -105,15 +105,10 @@ export default function create(view) {
   }
 
   function finding({ kind, message, access, fixes }, number) {
-    const fix = ([description, evidence]) =>
-      h(
-        ".wb-fix",
-        button("Apply fix", (el) => view.act(el, "apply_fix", { description }), {
-          class: number === 0 && "wb-primary",
-          "aria-label": `Apply fix: ${description.replaceAll("`", "")}`,
-        }),
-        h("span", prose(description), h("span.wb-muted", ` (${evidence})`)),
-      );
+    const fix = ([description, evidence]) => {
+      const apply = (el) => view.act(el, "apply_fix", { description });
+      return fixRow(description, evidence, apply, { primary: number === 0 });
+    };
     const show = { "data-key": `advice ${number}` };
     return h(
       "article.wb-finding",
@@ -143,12 +138,7 @@ export default function create(view) {
     draw: (markup) => fill(roofline, markup && picture(markup)),
     onError: () => fill(roofline),
   });
-  view.live("status.verdict", {
-    draw: ({ verdict }) => (warning.hidden = verdict !== "unsafe"),
-    onBusy: (busy) => busy && (warning.hidden = true),
-    onError: () => (warning.hidden = true),
-    always: true,
-  });
+  warning.setShown(true);
 }
 
 function resource({ name, text, share, is_bound: isBound }) {

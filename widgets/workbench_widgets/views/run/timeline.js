@@ -4,6 +4,7 @@ import { button } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { paced } from "../../page/pacing.js";
 import { picture } from "../../page/picture.js";
+import { unsafeWarning } from "../status/unsafe_warning.js";
 import { basisTag } from "./measurements.js";
 
 const RATES = { latency: "Latency", bandwidth: "Bandwidth", compute_rate: "Compute rate" };
@@ -21,9 +22,8 @@ export function timeline(view) {
     "aria-label": "Timeline",
   });
   const about = h("div");
-  const warning = h(
-    "p.wb-note.wb-warning",
-    { hidden: true },
+  const warning = unsafeWarning(
+    view,
     "This schedule is unsafe. Time that it saves by not waiting is no gain.",
   );
   const sliders = Object.entries(RATES).map(([name, label]) => slider(name, label));
@@ -34,7 +34,7 @@ export function timeline(view) {
   const body = h(
     ".wb-run-result",
     { hidden: true },
-    warning,
+    warning.el,
     summary,
     h(
       ".wb-sliders",
@@ -45,13 +45,6 @@ export function timeline(view) {
     h("details", h("summary.wb-muted", "What the model assumes"), about),
   );
   const live = paced(view, "timeline", { el: body, args: null, label: "Running the model", draw });
-  const verdict = view.live("status.verdict", {
-    args: null,
-    draw: (checked) => (warning.hidden = checked.verdict !== "unsafe"),
-    onBusy: (busy) => busy && (warning.hidden = true),
-    onError: () => (warning.hidden = true),
-    always: true,
-  });
   const ask = () => (shown ? live.set({ rates }) : live.stop());
 
   function slider(name, label) {
@@ -105,7 +98,7 @@ export function timeline(view) {
     el: h(".wb-run-part", body),
     setShown(on) {
       shown = on;
-      verdict.set(on ? {} : null);
+      warning.setShown(on);
       ask();
     },
   };

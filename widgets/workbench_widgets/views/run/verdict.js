@@ -1,6 +1,6 @@
 // The verdict, its findings with their fixes, and what became of each copy.
 
-import { button, labelled, link, size, verdictBadge } from "../../page/controls.js";
+import { button, fixRow, labelled, link, size, verdictBadge } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { longTask } from "../../page/pacing.js";
 import { ofBlocks } from "../../page/pointing.js";
@@ -87,28 +87,17 @@ export function verdict(view) {
       h("p", prose(finding.message)),
       (places.length > 0 || moment) &&
         h(".wb-row.wb-finding-links", h("span.wb-muted", "Go to"), places, moment),
-      fixes.map((fix, i) => fixRow(fix, key, i === 0)),
+      fixes.map((fix, i) => offer(fix, key, i === 0)),
       finding.detail &&
         h("details", h("summary.wb-muted", "TVM's own message"), h("pre", finding.detail)),
     );
   }
 
-  function fixRow({ description, sampled }, key, first) {
+  function offer({ description, sampled }, key, primary) {
     const apply = (el) =>
       view.act(el, "apply_fix", { key, description }, { label: "Applying the fix" });
-    const attributes = {
-      class: first ? "wb-primary" : null,
-      "aria-label": `Apply fix: ${description.replaceAll("`", "")}`,
-    };
-    return h(
-      ".wb-fix",
-      button("Apply fix", apply, attributes),
-      h(
-        "span",
-        prose(description),
-        h("span.wb-muted", sampled ? " (checked: no fault in a sample)" : " (checked: clean)"),
-      ),
-    );
+    const evidence = `checked: ${sampled ? "no fault in a sample" : "clean"}`;
+    return fixRow(description, evidence, apply, { primary });
   }
 
   function longer({ budget }) {

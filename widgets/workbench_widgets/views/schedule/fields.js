@@ -1,11 +1,11 @@
 // A control for each kind of argument, and a first value that suits what is selected.
 
 import { checkbox, iconButton, select } from "../../page/controls.js";
+import { same } from "../../page/context.js";
 import { fill, h, uniqueId } from "../../page/dom.js";
 import { ancestors, inside, isRoot, nest } from "./outline.js";
 
 const named = (items, kind) => items.filter((i) => i.kind === kind).map((i) => i.name);
-const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /** The values on offer as `[value, label]` pairs, or null if the argument is typed. */
 function options(parameter, { items, scopes }, fields) {

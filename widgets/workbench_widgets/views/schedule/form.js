@@ -1,6 +1,7 @@
 // The form of any primitive. Each change to it is previewed, and nothing happens until Apply.
 
 import { button, errorNote } from "../../page/controls.js";
+import { same } from "../../page/context.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { control, settled } from "./fields.js";
 
@@ -20,8 +21,7 @@ export function stepForm({
   const { parameters } = declared;
   // What a form is about is already selected, and most switches are never wanted.
   const isMain = (p) =>
-    fields[p.name] !== about &&
-    (p.required || JSON.stringify(fields[p.name]) !== JSON.stringify(p.default));
+    fields[p.name] !== about && (p.required || !same(fields[p.name], p.default));
   const groups = [parameters.filter(isMain), parameters.filter((p) => !isMain(p))];
   const boxes = [h(".wb-fields"), h(".wb-fields")];
   const problem = h("div");

@@ -1,10 +1,6 @@
 // Lines of TVMScript, as script.py gives them.
 
-import { h } from "../../page/dom.js";
-
-function token([kind, text]) {
-  return kind ? h("span", { class: kind.split(" ").map((part) => `wb-t-${part}`) }, text) : text;
-}
+import { h, token } from "../../page/dom.js";
 
 function line({ indent }, gutter, content, attributes) {
   const code = h("span.wb-script-code", { style: { "--indent": indent } }, content);
