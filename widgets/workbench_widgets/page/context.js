@@ -113,7 +113,7 @@ export class ViewContext {
   async act(control, method, args, options) {
     if (control.ariaBusy === "true") return undefined;
     const anchor = control.closest("[data-errors]") ?? control.parentElement;
-    this.#shell.root.querySelectorAll(".wb-refusal").forEach((note) => note.remove());
+    this.#shell.clearRefusals();
     control.ariaBusy = "true";
     try {
       return await this.call(method, args, options);

@@ -49,9 +49,11 @@ export function iconButton(name, label, onclick, attributes = {}) {
   return button(icon(name), onclick, { ...described, ...attributes });
 }
 
-/** `options` are strings or `[value, label]` pairs. `onchange` gets the value and the element. */
+const paired = (option) => (Array.isArray(option) ? option : [option, option]);
+
+/** `options` are values or `[value, label]` pairs. `onchange` gets the value and the element. */
 export function select(options, value, onchange, attributes = {}) {
-  const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
+  const pairs = options.map(paired);
   const el = h(
     "select.wb-input",
     { onchange: () => onchange?.(pairs[el.selectedIndex][0], el), ...attributes },
@@ -71,9 +73,9 @@ export function labelled(label, control) {
   return h("label.wb-labelled", h("span", label), control);
 }
 
-/** A row of buttons of which one is pressed. `options` are `[value, label]` pairs. */
+/** A row of buttons of which one is pressed. `options` are as for `select`. */
 export function segmented(label, options, value, onchange) {
-  const buttons = options.map(([v, text]) => {
+  const buttons = options.map(paired).map(([v, text]) => {
     const press = (pressed) => {
       buttons.forEach((b) => b.setAttribute("aria-pressed", b === pressed));
       return onchange(v);

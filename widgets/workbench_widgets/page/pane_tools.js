@@ -3,8 +3,15 @@
 import { button, count, download, iconButton, select } from "./controls.js";
 import { fill, h, prose } from "./dom.js";
 
-/** Search, and the buttons for the places of `kind`, or for the matches while there is a query. */
-export function finder(pane, kind, noun) {
+const NOUNS = {
+  change: "change",
+  async: "async line",
+  mark: "marked line",
+  match: "matching line",
+};
+
+/** Search, and buttons that step through the matches, or else the marks, or else `kind()`. */
+export function finder(pane, kind) {
   const input = h("input.wb-input.wb-pane-search", {
     type: "search",
     placeholder: "Search",
@@ -18,12 +25,13 @@ export function finder(pane, kind, noun) {
   const next = iconButton("down", "Next", () => step(1));
 
   function sought() {
-    if (input.value) return ["match", "matching line"];
-    return pane.stops.mark?.length ? ["mark", "marked line"] : [kind(), noun()];
+    if (input.value) return "match";
+    return pane.stops.mark?.length ? "mark" : kind();
   }
 
   function update(at = 0) {
-    const [stop, name] = sought();
+    const stop = sought();
+    const name = NOUNS[stop];
     const total = pane.stops[stop]?.length ?? 0;
     tally.textContent = at ? `${at} of ${total}` : total || input.value ? count(total, name) : "";
     for (const [el, way, key] of [
@@ -38,7 +46,7 @@ export function finder(pane, kind, noun) {
     }
   }
 
-  const step = (direction) => update(pane.step(sought()[0], direction));
+  const step = (direction) => update(pane.step(sought(), direction));
   const keys = { n: () => step(1), p: () => step(-1), "/": () => input.select() };
   return { el: h(".wb-pane-finder", tally, previous, next, input), update, keys };
 }

@@ -93,7 +93,7 @@ class Shell {
     new ViewContext("header", this.root, this).live("session", {
       draw: (session) => {
         this.root.classList.remove("wb-starting");
-        this.root.querySelectorAll(".wb-refusal").forEach((note) => note.remove());
+        this.clearRefusals();
         this.session.set(session);
       },
       onError: (error) => this.refuse(null, error),
@@ -123,6 +123,10 @@ class Shell {
     if (anchor?.isConnected) anchor.after(note);
     else fill(this.#notes, note);
     reveal(note);
+  }
+
+  clearRefusals() {
+    this.root.querySelectorAll(".wb-refusal").forEach((note) => note.remove());
   }
 
   #fault(error) {

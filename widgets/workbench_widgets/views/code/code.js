@@ -15,11 +15,7 @@ export default function create(view) {
     ownersOf: (source) => ({ kind: source.kind }),
     onDraw,
   });
-  const find = finder(
-    pane,
-    () => "async",
-    () => "async line",
-  );
+  const find = finder(pane, () => "async");
   const follow = follower(view, () => open(kind));
   const picker = h("div");
   const switches = paneSwitches(pane, () => view.call("text", { kind }));

@@ -24,11 +24,7 @@ export default function create(view) {
     ownersOf,
     onDraw,
   });
-  const find = finder(
-    diff,
-    () => "change",
-    () => "change",
-  );
+  const find = finder(diff, () => "change");
   const same = h("p.wb-pane-note", { hidden: true }, "The two are the same.");
   /** Code for two kinds of target has no diff worth reading, so each gets a pane of its own. */
   const apart = sides.map(
@@ -214,24 +210,18 @@ function column(view, name, entry, onchange) {
       known === own ? null : known,
       known,
     ]);
-    const choose = (change) => (chosen) => {
-      change(chosen);
+    const chooseEntry = (chosen) => {
+      entry = chosen;
+      onchange();
+    };
+    const chooseTarget = (chosen) => {
+      target = chosen;
       onchange();
     };
     fill(
       pickers,
-      select(
-        states,
-        entry,
-        choose((chosen) => (entry = chosen)),
-        { "aria-label": `${name} state` },
-      ),
-      select(
-        targets,
-        target,
-        choose((chosen) => (target = chosen)),
-        { "aria-label": `${name} target` },
-      ),
+      select(states, entry, chooseEntry, { "aria-label": `${name} state` }),
+      select(targets, target, chooseTarget, { "aria-label": `${name} target` }),
     );
     if (JSON.stringify(value()) !== asked) live.set({ side: value() });
     asked = JSON.stringify(value());

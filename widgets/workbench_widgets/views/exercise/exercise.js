@@ -26,36 +26,31 @@ function hints(view, total, list) {
   });
 }
 
-function solution(view, box) {
+/** A button that shows `content(answer)` in `box`, asking each time, or hides it again. */
+function disclosure(view, method, box, content, { show, hide = show }) {
   const toggle = async (el) => {
-    const calls = box.hidden ? await view.act(el, "solution") : undefined;
-    box.hidden = calls === undefined;
+    const answer = box.hidden ? await view.act(el, method) : undefined;
+    box.hidden = answer === undefined;
     el.ariaExpanded = !box.hidden;
-    el.textContent = box.hidden ? "Show the solution" : "Hide the solution";
-    if (box.hidden) return;
-    const title = "Your own steps stay in the history";
-    const apply = button(
-      "Apply the solution",
-      (pressed) => view.act(pressed, "go_to", { solved: true }),
-      { title },
-    );
-    fill(box, h("pre", calls), apply);
+    el.textContent = box.hidden ? show : hide;
+    if (!box.hidden) fill(box, content(answer));
   };
-  return button("Show the solution", toggle, { "aria-expanded": false });
+  return button(show, toggle, { "aria-expanded": false });
+}
+
+function solution(view, box) {
+  const title = "Your own steps stay in the history";
+  const apply = (el) => view.act(el, "go_to", { solved: true });
+  const content = (calls) => [h("pre", calls), button("Apply the solution", apply, { title })];
+  const labels = { show: "Show the solution", hide: "Hide the solution" };
+  return disclosure(view, "solution", box, content, labels);
 }
 
 function overview(view, box) {
-  const toggle = async (el) => {
-    const work = box.hidden ? await view.act(el, "overview") : undefined;
-    box.hidden = work === undefined;
-    el.ariaExpanded = !box.hidden;
-    if (box.hidden) return;
-    const items = work.exercises.map(({ name, status, met }) =>
-      goalItem(met ? "met" : status === "not started" ? "pending" : "unmet", name, status),
-    );
-    fill(box, h("strong", work.summary), h("ul.wb-goals", items));
-  };
-  return button("My progress", toggle, { "aria-expanded": false });
+  const item = ({ name, status, met }) =>
+    goalItem(met ? "met" : status === "not started" ? "pending" : "unmet", name, status);
+  const content = (work) => [h("strong", work.summary), h("ul.wb-goals", work.exercises.map(item))];
+  return disclosure(view, "overview", box, content, { show: "My progress" });
 }
 
 function handIn(view, learner, said) {

@@ -20,5 +20,5 @@ export default function create(view) {
     );
   }
 
-  view.live("instructions", { draw: (value) => draw(value) });
+  view.live("instructions", { draw });
 }

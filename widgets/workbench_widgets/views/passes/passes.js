@@ -25,11 +25,7 @@ export default function create(view) {
     ownersOf: ({ index }) => ({ index }),
     onDraw,
   });
-  const find = finder(
-    pane,
-    () => (counts ? "change" : "async"),
-    () => (counts ? "change" : "async line"),
-  );
+  const find = finder(pane, () => (counts ? "change" : "async"));
   const follow = follower(view, () => open());
   const list = new PassList(view, () => open());
   const title = h(".wb-pass-title");
@@ -108,31 +104,20 @@ export default function create(view) {
         pass.index,
         pass.index === SCHEDULE ? "vs the schedule" : `vs after ${pass.name}`,
       ]);
-    const choose = (change) => (value) => {
-      change(value);
+    const chooseMode = (value) => {
+      mode = value;
       open(place);
     };
-    const base = select(
-      [[null, "vs input"], ...others],
-      against,
-      choose((index) => (against = index)),
-      {
-        "aria-label": "Compare with",
-        disabled: mode === "alone",
-      },
-    );
-    fill(
-      controls,
-      list.chosen.index !== FAILED && [
-        segmented(
-          "Layout",
-          MODES,
-          mode,
-          choose((value) => (mode = value)),
-        ),
-        base,
-      ],
-    );
+    const chooseBase = (index) => {
+      against = index;
+      open(place);
+    };
+    const layout = segmented("Layout", MODES, mode, chooseMode);
+    const base = select([[null, "vs input"], ...others], against, chooseBase, {
+      "aria-label": "Compare with",
+      disabled: mode === "alone",
+    });
+    fill(controls, list.chosen.index !== FAILED && [layout, base]);
   }
 
   function onDraw(answer) {

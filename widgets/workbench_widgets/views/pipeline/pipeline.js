@@ -174,7 +174,7 @@ export default function create(view) {
 
   function statementRow({ name, blocks, is_copy: isCopy }, i) {
     const { stage, order, async_stages: asyncStages } = draft;
-    const upTo = (n) => Array.from({ length: n }, (_, value) => [value, value]);
+    const upTo = (n) => [...Array(n).keys()];
     const setStage = (value) => {
       const stages = stage.with(i, value);
       change({

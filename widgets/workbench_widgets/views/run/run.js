@@ -27,15 +27,7 @@ export default function create(view) {
   view.el.append(h(".wb-toolbar", picker, h(".wb-spacer"), where.toggle), where.form, body);
 
   function open(name) {
-    fill(
-      picker,
-      segmented(
-        "Section",
-        Object.keys(sections).map((key) => [key, key]),
-        name,
-        open,
-      ),
-    );
+    fill(picker, segmented("Section", Object.keys(sections), name, open));
     for (const part of parts) {
       part.el.hidden = !sections[name].includes(part);
       part.setShown(!part.el.hidden);

@@ -7,7 +7,7 @@ export function find(items, selection) {
   return items.find((item) => item.kind === selection?.kind && item.name === selection.name);
 }
 
-export function children(items, item) {
+function children(items, item) {
   return items.filter((other) => items[other.parent] === item);
 }
 

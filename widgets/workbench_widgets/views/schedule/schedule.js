@@ -7,6 +7,8 @@ import { program } from "./program.js";
 import { diffLines } from "./script.js";
 import { tiles } from "./tiles.js";
 
+const [TEXT, TREE] = ["TVMScript", "Loop tree"];
+
 export default function create(view) {
   const primitives = new Map();
   const code = program(view);
@@ -15,11 +17,7 @@ export default function create(view) {
   let tiled = null;
   const side = inspector(view, primitives, showPreview, preview, showTiles);
   const withTiles = checkbox("Tiles", true, () => showTiles(tiled));
-  const [script, tree] = [
-    ["script", "TVMScript"],
-    ["tree", "Loop tree"],
-  ];
-  const mode = segmented("Show as", [script, tree], "script", (value) => setTree(value === "tree"));
+  const mode = segmented("Show as", [TEXT, TREE], TEXT, (value) => setTree(value === TREE));
   const access = checkbox("Reads and writes", false, (on) =>
     code.el.classList.toggle("wb-with-access", on),
   );

@@ -3,7 +3,7 @@
 import { button } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 
-/** `open({slot, opener, content, preview, focus})` and `close()` are the side panel's. */
+/** `open({slot, opener, content, args, focus})` and `close()` are the side panel's. */
 export function suggestions(view, open, close) {
   let block = null;
   const el = h(".wb-suggestions");
