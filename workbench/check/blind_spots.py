@@ -58,9 +58,9 @@ def dull_outputs(trials: Sequence[Trial]) -> dict[str, float]:
 def _depending_on_data(plan: Instrumentation) -> set[int]:
     return {
         store.access.storage.parameter
-        for store in p.walk(plan.program.body)
-        if isinstance(store, p.Store) and store.access.storage.parameter is not None
-        if any(map(plan.inputs_of, (store.value, *plan.conditions.get(store.access, ()))))
+        for store in p.find(plan.program.body, p.Store)
+        if store.access.storage.parameter is not None
+        if plan.inputs_of(store.value, *plan.conditions.get(store.access, ()))
     }
 
 
@@ -74,7 +74,7 @@ def _idle_stores(trials: Sequence[Trial]) -> list[str]:
     else:
         plan = trials[0].run.plan
         idle = set.intersection(*(trial.run.idle_stores() for trial in trials))
-        steered = (a for a, each in plan.conditions.items() if any(map(plan.inputs_of, each)))
+        steered = (a for a, each in plan.conditions.items() if plan.inputs_of(*each))
         idle &= {plan.numbers[access] for access in steered}
     found = []
     for access in map(plan.site, sorted(idle)):

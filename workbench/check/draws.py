@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import tvm
 
 from workbench.check.inputs import DRAWS, Recipe
 from workbench.check.problem import Problem
-from workbench.ir.tree import collect
+from workbench.ir.tree import collect, is_call
 from workbench.sim import program as p
-from workbench.sim.expressions import COMPARISONS, DIVISIONS, Const, Expr, Op
+from workbench.sim.expressions import COMPARISONS, DIVISIONS, Const, Expr, Op, subexpressions
 from workbench.sim.llvm.instrumentation import Instrumentation
 
 _MOST_HINTS = 16
@@ -30,7 +30,7 @@ def further_recipes(
     """
     plans = [final, *filter(None, [problem.plan])]
     operations = [op for plan in plans for op in _operations_on_data(plan)]
-    branches = any(plan.inputs_of(each) for plan in plans for each in _conditions(plan))
+    branches = any(plan.inputs_of(*each) for plan in plans for each in plan.conditions.values())
     if not (is_dull or branches) and all(map(_is_polynomial, operations)):
         return []
     read = {a.storage.parameter for a in final.accesses if a not in final.stores} - {None}
@@ -49,20 +49,10 @@ def further_recipes(
     return [replace(usual, draw=draw, redrawn=redrawn, hints=hints) for draw in draws]
 
 
-def _operations_on_data(plan: Instrumentation) -> Iterator[Op]:
-    pending = [each for statement in p.walk(plan.program.body) for each in p.operands(statement)]
-    seen: set[Expr] = set()
-    while pending:
-        expr = pending.pop()
-        if expr.sources and expr not in seen:
-            seen.add(expr)
-            pending += expr.parts
-            if isinstance(expr, Op) and plan.inputs_of(expr):
-                yield expr
-
-
-def _conditions(plan: Instrumentation) -> Iterator[Expr]:
-    return (each for conditions in plan.conditions.values() for each in conditions)
+def _operations_on_data(plan: Instrumentation) -> list[Op]:
+    roots = [each for statement in p.walk(plan.program.body) for each in p.operands(statement)]
+    from_memory = subexpressions(roots, lambda each: each.sources)
+    return [each for each in from_memory if isinstance(each, Op) and plan.inputs_of(each)]
 
 
 def _is_polynomial(op: Op) -> bool:
@@ -76,16 +66,16 @@ def _is_polynomial(op: Op) -> bool:
 
 def _steering(plan: Instrumentation) -> set[int]:
     """The arrays that give indices, integer divisors, or the length of a loop."""
-    loops = [each.condition for each in p.walk(plan.program.body) if isinstance(each, p.While)]
+    loops = [each.condition for each in p.find(plan.program.body, p.While)]
     divisions = (op for op in _operations_on_data(plan) if op.name in DIVISIONS)
     divisors = [op.parts[1] for op in divisions if not op.type.is_float]
-    return set(plan.steering_inputs).union(*map(plan.inputs_of, loops + divisors))
+    return plan.inputs_of(*loops, *divisors) | plan.steering_inputs
 
 
 def _assumed_of(problem: Problem) -> set[int]:
     """The arrays of whose values the kernel says something with ``T.assume``."""
     calls = collect(problem.func.body, tvm.ir.Call)
-    assumed = [each for each in calls if getattr(each.op, "name", "").endswith(".assume")]
+    assumed = [each for each in calls if is_call(each, "assume")]
     buffers = {load.source for load in collect(assumed, tvm.ir.TensorLoad)}
     return {position for position, each in enumerate(problem.func.params) if each in buffers}
 

@@ -162,7 +162,7 @@ class Judge:
             return draft
         if finding.kind in ("uninitialized-read", "wrong-result"):
             suspects = self._plan.stores if finding.kind == "wrong-result" else self._plan.accesses
-            behind = set().union(*(self._plan.inputs_of(access.index) for access in suspects))
+            behind = self._plan.inputs_of(*(access.index for access in suspects))
         else:
             behind = inputs_behind(self._plan, fault) if fault else set()
         guessed = [p for p in self._reference.parameters if p.is_guessed and not p.type.is_float]

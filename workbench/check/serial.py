@@ -223,4 +223,4 @@ def inputs_behind(plan: Instrumentation, fault: Fault) -> set[int]:
     if fault.kind in (FaultKind.DIVISION, FaultKind.ASSERTION):
         return plan.inputs_of(fault.site.tested) if fault.site.tested else set()
     accesses = (site for site in (fault.site, fault.other) if isinstance(site, Access))
-    return set().union(*(plan.inputs_of(access.index) for access in accesses))
+    return plan.inputs_of(*(access.index for access in accesses))

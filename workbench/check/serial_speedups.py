@@ -29,14 +29,6 @@ def speed_up(program: p.Program, func: tirx.PrimFunc) -> None:
     program.body[:] = map(_interchanged, program.body)
 
 
-def _accesses(body: list[p.Stmt]) -> list[p.Access]:
-    return [s for each in p.walk(body) for s in p.sites(each) if isinstance(s, p.Access)]
-
-
-def _stores(body: list[p.Stmt]) -> list[p.Store]:
-    return [each for each in p.walk(body) if isinstance(each, p.Store)]
-
-
 # Cooperative copies
 
 
@@ -46,24 +38,25 @@ def _copy_once(program: p.Program, func: tirx.PrimFunc) -> None:
     Run serially, every thread does the whole of such a copy. The others only repeat the first if
     the copy does not depend on the thread, and no element of its buffer ever changes its value.
     """
-    writers = Tally(store.access.storage for store in _stores(program.body))
+    writers = Tally(store.access.storage for store in p.find(program.body, p.Store))
     extents = {
         axis.var: constant(axis.dom.extent) if constant(axis.dom.min) == 0 else None
         for block in collect(func.body, s_tir.SBlock)
         for axis in block.iter_vars
     }
     for kernel in program.body:
-        written = {store.access.storage for store in _stores([kernel])}
+        stores = p.find([kernel], p.Store)
+        written = {store.access.storage for store in stores}
         steady = {
             store
-            for store in _stores([kernel])
+            for store in stores
             if writers[store.access.storage] == 1
             and store.value.sources.isdisjoint(written)
             and _index_decides_value(store.access.statement.node, extents)
         }
-        for loop in list(p.walk([kernel])):
-            if isinstance(loop, p.Loop) and is_thread_loop(loop):
-                renewed = {each.storage for each in p.walk(loop.body) if isinstance(each, p.Fresh)}
+        for loop in p.find([kernel], p.Loop):
+            if is_thread_loop(loop):
+                renewed = {each.storage for each in p.find(loop.body, p.Fresh)}
                 lasting = {store for store in steady if store.access.storage not in renewed}
                 _guard(loop.body, loop, lasting.issuperset)
 
@@ -77,7 +70,7 @@ def _guard(body: list[p.Stmt], thread: p.Loop, are_steady: Callable[[Any], bool]
     for position, statement in enumerate(body):
         inside = list(p.walk([statement]))
         plain = all(isinstance(each, p.Store | p.Loop | p.If) for each in inside)
-        if plain and are_steady(_stores([statement])) and all(map(is_uniform, inside)):
+        if plain and are_steady(p.find([statement], p.Store)) and all(map(is_uniform, inside)):
             is_first = binary("eq", thread.counter, thread.start)
             body[position] = p.If(is_first, replace(thread.site), [statement])
         elif isinstance(statement, p.Loop | p.If) and is_uniform(statement):
@@ -124,15 +117,15 @@ def _interchanged(nest: p.Stmt) -> p.Stmt:
             return nest
         loops.append(loop)
         body = loop.body
-    written = {store.access.storage for store in _stores(body)}
-    indices = {access.index for access in _accesses(body) if access.storage in written}
+    written = {store.access.storage for store in p.find(body, p.Store)}
+    indices = {access.index for access in p.accesses(body) if access.storage in written}
     if len(indices) != 1 or not all(isinstance(each, p.Store | p.If) for each in p.walk(body)):
         return nest
     (index,) = indices
     spatial = [loop for loop in loops if loop.counter in counters_of(index)]
     if not spatial or (row := spatial[-1]) is loops[-1] or _stride(index, row.counter) != 1:
         return nest
-    if any(_stride(access.index, row.counter) not in (0, 1) for access in _accesses(body)):
+    if any(_stride(access.index, row.counter) not in (0, 1) for access in p.accesses(body)):
         return nest
     for loop in (row, *(each for each in reversed(loops) if each is not row)):
         body = [replace(loop, body=body)]

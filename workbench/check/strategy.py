@@ -26,7 +26,7 @@ from workbench.sim.arrays import Indices
 from workbench.sim.from_tir.functions import read_module
 from workbench.sim.llvm.instrumentation import Instrumentation
 from workbench.sim.nests import Nest, nests
-from workbench.sim.program import Threads, walk
+from workbench.sim.program import Threads, find
 from workbench.sim.sampling import telling_outputs
 
 _SMALL = 2**24
@@ -77,7 +77,7 @@ class Strategy:
         began = time.monotonic()
         self._plan = final_plan(lowering, problem)
         self._reading_seconds = time.monotonic() - began
-        self._cost = self._plan.cost(self._plan.program.body)
+        self._cost = self._plan.total_cost
         self._gaps: list[Finding] = []
         self._too_large = ""
         """The limit on memory that a run of the whole kernel is past, if any."""
@@ -256,8 +256,7 @@ def _sample_text(trial: Trial) -> str:
     """Such as ``12 of 4,096 thread blocks``; empty after a whole run."""
     if trial.run.sample is None:
         return ""
-    iterations = trial.run.sample.iterations
-    skipped = {n: n.cost * (n.count - len(ran)) // n.count for n, ran in iterations.items()}
+    iterations, skipped = trial.run.sample.iterations, trial.run.sample.skipped
     if not any(skipped.values()):
         compared = sum(each.size for each in trial.run.sample.compared.values())
         return count(compared, "element") + " compared"
@@ -272,7 +271,7 @@ def _coverage(trial: Trial, sample: str) -> str:
     elif sample:
         extent = f"for a sample ({sample}),"
     else:
-        kernels = sum(isinstance(each, Threads) for each in walk(run.plan.program.body))
+        kernels = len(find(run.plan.program.body, Threads))
         extent = f"in full, every thread of {count(kernels, 'kernel')}," if kernels else "in full,"
     data = "your inputs" if problem.given else "seeded inputs"
     scalars = {each.name: each.value for each in problem.parameters if each.shape is None}

@@ -51,8 +51,7 @@ class TracePoints:
                 marked.append(self._opened(statement, where))
             else:
                 marked.append(statement)
-                inside = (site for each in p.walk([statement]) for site in p.sites(each))
-                accesses += (site for site in inside if isinstance(site, p.Access))
+                accesses += p.accesses([statement])
         mark()
         return marked
 

@@ -16,7 +16,7 @@ from workbench.model.events import BufferInfo, Event, EventKind, Execution, Regi
 from workbench.model.limits import Limits
 from workbench.sim import program as p
 from workbench.sim import records
-from workbench.sim.expressions import Expr, Load, Op
+from workbench.sim.expressions import Expr, Load, Op, subexpressions
 from workbench.sim.llvm.instrumentation import Instrumentation
 from workbench.sim.llvm.machine import Fault, Run
 from workbench.sim.llvm.memory import Probes
@@ -38,9 +38,7 @@ class Tracer:
     def __init__(self, naming: UserNames, iterations: Iterations) -> None:
         self._naming, self._iterations = naming, iterations
         self._marking = TracePoints(naming.plan.program, iterations)
-        self._values = {
-            s.access: s.value for s in p.walk(naming.plan.program.body) if isinstance(s, p.Store)
-        }
+        self._values = {s.access: s.value for s in p.find(naming.plan.program.body, p.Store)}
         self._noted: list[_Noted] = []
         self._queues = {access.queue for access in self._values if access.queue is not None} | {0}
         self._commits: Tally[int] = Tally()
@@ -288,10 +286,5 @@ def _by_version(shape: BufferLayout, first: int, last: int) -> Iterator[tuple[in
 
 def _operations(value: Expr) -> int:
     """Those on data, not on addresses."""
-    pending, seen = [value], set()
-    while pending:
-        expr = pending.pop()
-        if expr.sources and expr not in seen and not isinstance(expr, Load):
-            seen.add(expr)
-            pending += expr.parts
-    return sum(isinstance(e, Op) and e.name not in ("cast", "reinterpret") for e in seen)
+    on_data = subexpressions([value], lambda each: each.sources and not isinstance(each, Load))
+    return sum(isinstance(e, Op) and e.name not in ("cast", "reinterpret") for e in on_data)

@@ -94,9 +94,9 @@ class Trial:
         """An estimate for the same trial on a part of the final IR that costs this much."""
         runs = [self.run, *self.reference.serial.runs]
         compiling = sum(run.compile_seconds for run in runs)
-        if cost < self.run.plan.cost(self.run.plan.program.body):
+        if cost < self.run.plan.total_cost:
             return (self.seconds - compiling) * cost / max(1, self.run.cost)
         if not self.reference.serial.runs:
             runs.append(self.run)  # The reference came from the cache, and takes less than this.
-        scaled = (run.seconds * run.plan.cost(run.plan.program.body) / run.cost for run in runs)
+        scaled = (run.seconds * run.plan.total_cost / run.cost for run in runs)
         return self.seconds + sum(scaled) + self.problem.bytes * _SECONDS_PER_BYTE

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from workbench.sim.dtypes import BOOL, INDEX, Type
@@ -107,6 +107,17 @@ class Alarm(Expr):
         self.kind = kind
         self.site = site
         self.pure = False
+
+
+def subexpressions(roots: Iterable[Expr], wanted: Callable[[Expr], object]) -> Iterator[Expr]:
+    """The roots and their parts, each once. One that is not wanted is skipped, with its parts."""
+    pending, seen = list(roots), set()
+    while pending:
+        expr = pending.pop()
+        if expr not in seen and wanted(expr):
+            seen.add(expr)
+            pending += expr.parts
+            yield expr
 
 
 def _truncated(a: int, b: int) -> int:

@@ -63,6 +63,11 @@ class Nest:
     def footprints(self) -> list[Footprint]:
         return footprints(self.statement, self.shared)
 
+    @property
+    def written(self) -> set[p.Storage]:
+        """The part of ``shared`` that it writes itself."""
+        return {each.storage for each in self.footprints if each.is_write}
+
     def counters_at(self, numbers: Indices) -> dict[Counter, Indices]:
         values = np.unravel_index(numbers, self.shape) if self.loops else ()
         return dict(zip(self.counters, values, strict=True))
@@ -83,19 +88,17 @@ class Sample:
     def clears(self) -> bool:
         return any(nest.cleared for nest in self.iterations)
 
-    def cost(self, plan: Instrumentation) -> int:
-        skipped = (n.cost * (n.count - len(ran)) // n.count for n, ran in self.iterations.items())
-        return plan.cost(plan.program.body) - sum(skipped)
+    @property
+    def skipped(self) -> dict[Nest, int]:
+        """The cost of the iterations that it leaves out."""
+        return {n: n.cost * (n.count - len(ran)) // n.count for n, ran in self.iterations.items()}
 
 
 @functools.lru_cache(maxsize=4)
 def nests(plan: Instrumentation, grain: int = GRAIN) -> list[Nest]:
     """In the order in which they run."""
     statements = _work(plan.program.body)
-    used = [
-        {s.storage for x in p.walk([each]) for s in p.sites(x) if isinstance(s, p.Access)}
-        for each in statements
-    ]
+    used = [{access.storage for access in p.accesses([each])} for each in statements]
     users = Tally(storage for each in used for storage in each)
     found = []
     for statement, storages in zip(statements, used, strict=True):
@@ -137,7 +140,7 @@ def _opened(
                 break
             if loop.counter not in indexing:
                 continue
-        allocated = {each.storage for each in p.walk(loop.body) if isinstance(each, p.Fresh)}
+        allocated = {each.storage for each in p.find(loop.body, p.Fresh)}
         scratch = [each for each in plan.cell_bytes if each in own - allocated and each.name]
         if all(map(_is_independent, chain[:depth])):
             scratch = []

@@ -5,13 +5,15 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from workbench.sim.dtypes import Type
-from workbench.sim.expressions import Alarm, Counter, Expr, Load
+from workbench.sim.expressions import Alarm, Counter, Expr, Load, subexpressions
 from workbench.sim.records import Waiting
 
 VECTOR_STORE, WMMA = "a vector store", "`wmma`"
+
+_Kind = TypeVar("_Kind")
 
 
 class Departure(enum.Enum):
@@ -213,6 +215,16 @@ def walk(body: Sequence[Stmt]) -> Iterator[Stmt]:
         pending.extend(reversed(children(statement)))
 
 
+def find(body: Sequence[Stmt], kind: type[_Kind]) -> list[_Kind]:
+    """The statements of one kind, at any depth, in the order of the text."""
+    return [each for each in walk(body) if isinstance(each, kind)]
+
+
+def accesses(body: Sequence[Stmt]) -> list[Access]:
+    """Every load and store, at any depth."""
+    return [site for each in walk(body) for site in sites(each) if isinstance(site, Access)]
+
+
 def operands(statement: Stmt) -> tuple[Expr, ...]:
     """The expressions that the statement itself evaluates."""
     match statement:
@@ -231,13 +243,7 @@ def operands(statement: Stmt) -> tuple[Expr, ...]:
 
 def sites(statement: Stmt) -> Iterator[AccessSite]:
     """The sites of the statement itself: those in its operands, and then its own."""
-    pending, seen = list(operands(statement)), set()
-    while pending:
-        expr = pending.pop()
-        if expr.pure or expr in seen:
-            continue
-        seen.add(expr)
-        pending.extend(expr.parts)
+    for expr in subexpressions(operands(statement), lambda each: not each.pure):
         if isinstance(expr, Load):
             yield expr.access
         elif isinstance(expr, Alarm):

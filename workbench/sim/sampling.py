@@ -35,10 +35,7 @@ def telling_outputs(
         storage = plan.program.parameters[position]
         corners = _corners(shape)
         parts = [corners[:count]]
-        writers = [
-            n for n in nests if any(f.storage is storage for f in n.footprints if f.is_write)
-        ]
-        if writers:
+        if writers := [nest for nest in nests if storage in nest.written]:
             nest = max(writers, key=lambda each: each.cost)
             edges = _writers(nest, {storage: distinct(corners)}) if count > 2 else corners[:0]
             if edges is None:
@@ -89,18 +86,17 @@ def _cheaply_filled(nests: Sequence[Nest]) -> set[Storage]:
     found = {each for nest in nests for each in nest.shared if each.parameter is None}
     for nest in nests:
         if nest.cost > _CHEAP or not nest.shared <= found:
-            found -= {each.storage for each in nest.footprints if each.is_write}
+            found -= nest.written
     return found
 
 
 def _slice(nest: Nest, needs: _Needs) -> Indices | None:
     """The nest's iterations that must run, or ``None`` for all. What they read joins ``needs``."""
-    written = {each.storage for each in nest.footprints if each.is_write}
     for _ in range(_ROUNDS):
         chosen = _writers(nest, needs) if nest.loops else None
         if chosen is None:
             break
-        if not _add_reads(nest, chosen, needs) & written:
+        if not _add_reads(nest, chosen, needs) & nest.written:
             return chosen
     if nest.loops:
         needs |= {each.storage: None for each in nest.footprints if not each.is_write}

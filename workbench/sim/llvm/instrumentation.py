@@ -19,7 +19,9 @@ from workbench.sim.program import (
     Store,
     Threads,
     While,
+    accesses,
     children,
+    find,
     sites,
     walk,
 )
@@ -44,9 +46,8 @@ class Instrumentation:
         """For each store that may be skipped, what decides that."""
         for each in statements:
             if isinstance(each, If | While):
-                for store in walk(children(each)):
-                    if isinstance(store, Store):
-                        self.conditions.setdefault(store.access, []).append(each.condition)
+                for store in find([each], Store):
+                    self.conditions.setdefault(store.access, []).append(each.condition)
         self.written = {access.storage for access in self.stores}
         self.outputs = [n for n, each in program.parameters.items() if each in self.written]
         """The positions of the parameters that it writes."""
@@ -81,7 +82,7 @@ class Instrumentation:
                 self._inputs[store.access.storage] |= self.inputs_of(store.value)
         steering = [access.index for access in self.accesses]
         steering += [each.counter for each in statements if isinstance(each, Loop)]
-        self.steering_inputs = frozenset[int]().union(*map(self.inputs_of, steering))
+        self.steering_inputs = frozenset(self.inputs_of(*steering))
         """The positions of the arrays that an index or a loop's bound comes from."""
         self.is_countable = not any(
             isinstance(each, While) or (isinstance(each, Loop) and each.counter.sources)
@@ -94,9 +95,14 @@ class Instrumentation:
     def site(self, number: int) -> AccessSite:
         return self.sites[number - 1]
 
-    def inputs_of(self, value: Expr) -> set[int]:
-        """The positions of the arrays whose data may flow into the value."""
-        return set().union(*(self._inputs.get(storage, ()) for storage in value.sources))
+    def inputs_of(self, *values: Expr) -> set[int]:
+        """The positions of the arrays whose data may flow into any of the values."""
+        sources = (storage for value in values for storage in value.sources)
+        return set().union(*(self._inputs.get(storage, ()) for storage in sources))
+
+    @property
+    def total_cost(self) -> int:
+        return self.cost(self.program.body)
 
     def cost(self, body: Sequence[Stmt]) -> int:
         """Roughly how many statements it executes."""
@@ -129,9 +135,4 @@ def _contended(region: Concurrent) -> set[Access]:
         for each in statements
         if isinstance(each, Store) and each.access.storage.owner == "all" and each.access.buffer
     } - own
-    return {
-        site
-        for each in statements
-        for site in sites(each)
-        if isinstance(site, Access) and site.storage in shared
-    }
+    return {access for access in accesses(region.body) if access.storage in shared}

@@ -94,7 +94,7 @@ class Run:
         self.finished = False
         self.compile_seconds = self.seconds = 0.0
         """How long ``start`` took to compile, if an earlier run had not, and to run."""
-        self.cost = sample.cost(plan) if sample else plan.cost(plan.program.body)
+        self.cost = plan.total_cost - (sum(sample.skipped.values()) if sample else 0)
         self._compared = sample.compared if sample else {}
         sampled = (
             tuple((each.counters, each.cleared) for each in sample.iterations) if sample else ()
