@@ -78,7 +78,7 @@ class Counter(Expr):
 
 
 class Op(Expr):
-    """An operation that evaluates all its operands. Unknown names are functions of libm."""
+    """An operation that evaluates all its operands."""
 
     def __init__(self, name: str, type: Type, *parts: Expr) -> None:
         super().__init__(type, *parts)
@@ -146,6 +146,14 @@ _FOLDS: dict[str, Callable[[int, int], int]] = {
 }
 COMPARISONS = ("lt", "le", "eq", "ne")
 DIVISIONS = ("div", "mod", "floordiv", "floormod")
+LIBM = {
+    **dict.fromkeys(("exp", "exp2", "log", "log2", "log10", "log1p", "sqrt", "erf"), 1),
+    **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan"), 1),
+    **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), 1),
+    **dict.fromkeys(("floor", "ceil", "trunc", "nearbyint", "fabs"), 1),
+    **dict.fromkeys(("pow", "hypot", "fmod", "atan2", "copysign"), 2),
+}
+"""The functions of libm that an ``Op`` can name, each with its number of arguments."""
 _RIGHT_IDENTITIES = {"add": 0, "sub": 0, "mul": 1, "div": 1, "floordiv": 1}
 
 

@@ -129,6 +129,7 @@ COUNTS = _table(0)
 # (2), whether it is a copy in flight (1), the site (17) and the clock.
 COMPANY_SHIFT, ASYNC_SHIFT, SITE_SHIFT, CLOCK_SHIFT = 10, 12, 13, 30
 MAX_SITES = 1 << (CLOCK_SHIFT - SITE_SHIFT)
+ALL_BUT_SITE = ~((MAX_SITES - 1) << SITE_SHIFT)
 ALONE, IN_WARP, IN_BLOCK, IN_GRID = range(4)
 """The company: how far apart the threads are that made such an access with nothing in between."""
 

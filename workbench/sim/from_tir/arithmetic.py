@@ -10,7 +10,7 @@ import tvm
 
 from workbench.sim import dtypes
 from workbench.sim.dtypes import INDEX, NotModelled
-from workbench.sim.expressions import Const, Expr, Op, binary, cast, negation, reinterpret
+from workbench.sim.expressions import LIBM, Const, Expr, Op, binary, cast, negation, reinterpret
 from workbench.sim.from_tir import cuda_c
 from workbench.sim.from_tir.context import ZERO, Context
 from workbench.sim.from_tir.values import (
@@ -20,13 +20,6 @@ from workbench.sim.from_tir.values import (
     meaning,
     type_of,
     value,
-)
-
-_LIBM = (
-    *("exp", "exp2", "log", "log2", "log10", "log1p", "pow", "sqrt", "erf", "hypot", "fmod"),
-    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
-    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
-    *("floor", "ceil", "trunc", "nearbyint", "fabs", "copysign"),
 )
 
 
@@ -49,7 +42,7 @@ def _libm(name: str, *arguments: Expr) -> Expr:
 
 
 _FUNCTIONS: dict[str, Callable[..., Expr]] = {
-    **{name: functools.partial(_libm, name) for name in _LIBM},
+    **{name: functools.partial(_libm, name) for name in LIBM},
     # TVM's `round` takes ties to even on every target.
     **dict.fromkeys(("round", "rint", "roundeven"), functools.partial(_libm, "nearbyint")),
     **dict.fromkeys(("fma", "fmuladd"), _fused),

@@ -81,6 +81,9 @@ class Builder:
         found: Value = scope.known[instruction]
         return found
 
+    def select(self, type: str, condition: Value, yes: Value, no: Value) -> Value:
+        return self.pure(f"select i1 {{}}, {type} {{}}, {type} {{}}", condition, yes, no)
+
     def recall(self, key: object) -> Any:
         for scope in reversed(self.scopes[self.floor :]):
             if found := scope.known.get(key) or scope.loaded.get(key):

@@ -18,8 +18,6 @@ from workbench.sim.llvm.memory import SPARE_BYTES, Backing, Memory
 from workbench.sim.llvm.shadow_values import NO_SHADOW, Shadowed
 from workbench.sim.records import FaultKind
 
-_BUT_THE_SITE = ~((R.MAX_SITES - 1) << R.SITE_SHIFT)
-
 
 class Function:
     """The host's code, or that of one kernel's threads."""
@@ -252,7 +250,7 @@ class Function:
             b.emit(f"store i64 0, ptr {self.word(R.TAINT)}")
             self.call("read", self.number(access), self._stamp(block.stamps, 2, cell))
             taint = b.effect(f"load i32, ptr {self.word(R.TAINT)}")
-            passed = b.pure("select i1 {}, i64 {}, i64 0", b.pure("icmp eq i32 {}, 0", taint), now)
+            passed = b.select("i64", b.pure("icmp eq i32 {}, 0", taint), now, literal(0))
             b.emit(f"store i64 {passed}, ptr {judged}")
             return taint
 
@@ -336,7 +334,7 @@ class Function:
         now, written = self.now(), b.pure("getelementptr i64, ptr %words, i64 {}", stamps)
         places = written, b.pure("getelementptr i64, ptr {}, i64 1", written)
         others = [b.pure("xor i64 {}, {}", b.effect(f"load i64, ptr {x}"), now) for x in places]
-        other = b.pure(f"and i64 {{}}, {_BUT_THE_SITE}", b.pure("or i64 {}, {}", *others))
+        other = b.pure(f"and i64 {{}}, {R.ALL_BUT_SITE}", b.pure("or i64 {}, {}", *others))
         stamp = b.pure("or i64 {}, {}", now, b.pure(f"shl i64 {{}}, {R.SITE_SHIFT}", site))
         b.branch(
             b.pure("icmp ne i64 {}, 0", other),

@@ -60,7 +60,7 @@ def now_in_flight(M, site, queue):
 
 def is_mine_now(M, stamp):
     """Whether this thread, and no other, made such an access since the clock last ticked."""
-    return stamp & ~((R.MAX_SITES - 1) << R.SITE_SHIFT) == now(M, 0)
+    return stamp & R.ALL_BUT_SITE == now(M, 0)
 
 
 def in_flight(M, stamp):
@@ -168,7 +168,8 @@ class Monitor:
     def first_read(m: T.handle, site: T.int64, cell: T.int64) -> T.int32:
         M = words(m)
         written = M[cell]
-        # Whoever else wrote with no order wrote the same value, so their company is no matter.
+        # The stamp's company is ignored. Those other writes stored the same value, or are already
+        # reported as a race, so the read needs to come after only the stamped one.
         if not ordered(M, written, T.int64(R.ALONE)):
             kind = T.Select(in_flight(M, written), int(Fault.READ_IN_FLIGHT), int(Fault.READ_RACE))
             call("fault", m, site, kind, cell, written)

@@ -9,18 +9,14 @@ import ml_dtypes
 import numpy as np
 
 from workbench.sim.dtypes import BOOL, FLOAT32, FLOAT64, Type
-from workbench.sim.expressions import COMPARISONS, DIVISIONS, Const, Op
+from workbench.sim.expressions import COMPARISONS, DIVISIONS, LIBM, Const, Op
 from workbench.sim.llvm.builder import Builder, Value, literal
 
 _INTRINSICS = ("floor", "ceil", "trunc", "nearbyint", "fabs", "copysign", "sqrt")
-_UNARY = (
-    "exp exp2 log log2 log10 log1p erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
-)
 DECLARATIONS = "".join(
-    [
-        *(f"declare double @{name}(double)\n" for name in _UNARY.split()),
-        *(f"declare double @{n}(double, double)\n" for n in ("pow", "hypot", "fmod", "atan2")),
-    ]
+    f"declare double @{name}({', '.join(['double'] * arguments)})\n"
+    for name, arguments in LIBM.items()
+    if name not in _INTRINSICS
 )
 
 
@@ -89,7 +85,7 @@ def _rounded(b: Builder, value: Value, type: Type) -> Value:
     nudged = b.pure("add i32 {}, {}", b.pure("add i32 {}, 32767", word), odd)
     nearest = from_bits(b, b.pure("and i32 {}, -65536", nudged), FLOAT32)
     is_nan = b.pure("fcmp uno float {0}, {0}", value)
-    return b.pure("select i1 {}, float {}, float {}", is_nan, value, nearest)
+    return b.select("float", is_nan, value, nearest)
 
 
 def convert(b: Builder, value: Value, old: Type, new: Type) -> Value:
@@ -125,13 +121,13 @@ def operate(b: Builder, op: Op, operands: Sequence[Value]) -> Value:
     if name == "reinterpret":
         return from_bits(b, to_bits(b, operands[0], type), op.type)
     if name == "select":
-        return b.pure(f"select i1 {{}}, {kind} {{}}, {kind} {{}}", *operands)
+        return b.select(kind, *operands)
     if name in COMPARISONS:
         return _compare(b, name, type, *operands)
     if name in ("min", "max"):
         ordered = operands if name == "min" else operands[::-1]
         first = _compare(b, "lt", type, *ordered)
-        return b.pure(f"select i1 {{}}, {kind} {{}}, {kind} {{}}", first, *operands)
+        return b.select(kind, first, *operands)
     if type.is_float:
         if name in ("add", "sub", "mul", "div"):
             return _rounded(b, b.pure(f"f{name} {kind} {{}}, {{}}", *operands), type)
@@ -163,15 +159,14 @@ def _compare(b: Builder, name: str, type: Type, x: Value, y: Value) -> Value:
 def _divide(b: Builder, op: Op, x: Value, y: Value) -> Value:
     """Never traps, since it may be moved above the test of its divisor."""
     kind, (dividend, divisor) = register_type(op.type), op.parts
-    select = f"select i1 {{}}, {kind} {{}}, {kind} {{}}"
     signed = dividend.low < 0 or divisor.low < 0
     zero, one, safe = literal(0), literal(1), y
     if divisor.low <= 0:
-        safe = b.pure(select, _compare(b, "eq", op.type, y, zero), one, y)
+        safe = b.select(kind, _compare(b, "eq", op.type, y, zero), one, y)
     if divisor.low < 0:
         negates = _compare(b, "eq", op.type, y, literal(-1))
-        safe = b.pure(select, negates, one, safe)
-        x = b.pure(select, negates, b.pure(f"sub {kind} 0, {{}}", x), x)
+        safe = b.select(kind, negates, one, safe)
+        x = b.select(kind, negates, b.pure(f"sub {kind} 0, {{}}", x), x)
     is_quotient = op.name.endswith("div")
     sign = "s" if signed else "u"
     result = b.pure(f"{sign}{'div' if is_quotient else 'rem'} {kind} {{}}, {{}}", x, safe)
@@ -180,5 +175,5 @@ def _divide(b: Builder, op: Op, x: Value, y: Value) -> Value:
     rest = b.pure(f"srem {kind} {{}}, {{}}", x, safe)
     unlike = _compare(b, "lt", op.type, b.pure(f"xor {kind} {{}}, {{}}", rest, safe), zero)
     low = b.pure("and i1 {}, {}", _compare(b, "ne", op.type, rest, zero), unlike)
-    step = b.pure(select, low, literal(-1) if is_quotient else safe, zero)
+    step = b.select(kind, low, literal(-1) if is_quotient else safe, zero)
     return b.pure(f"add {kind} {{}}, {{}}", result, step)

@@ -54,7 +54,7 @@ class Taint:
         shadows = [operand.shadow for operand in operands]
         if op.name == "select" and any(shadows[1:]):
             arms = (shadow or NO_SHADOW for shadow in shadows[1:])
-            picked = b.pure("select i1 {}, i32 {}, i32 {}", operands[0].value, *arms)
+            picked = b.select("i32", operands[0].value, *arms)
             return self.join(b, [shadows[0], picked])
         joined = self.join(b, shadows)
         if joined and op.name in ("mul", "and") and not op.type.is_float:
@@ -63,7 +63,7 @@ class Taint:
                 zero = b.pure(f"icmp eq {scalars.register_type(op.type)} {{}}, 0", value)
                 if shadow:
                     zero = b.pure("and i1 {}, {}", zero, b.pure("icmp eq i32 {}, 0", shadow))
-                joined = b.pure("select i1 {}, i32 0, i32 {}", zero, joined)
+                joined = b.select("i32", zero, literal(0), joined)
         return joined
 
     def steered(self, b: Builder, by: Value, shadow: Value | None) -> Value | None:
@@ -113,8 +113,7 @@ class Spread:
         if self._cautious and op.sources and (unsure := _is_unsure(b, op, result, operands)):
             # Near the largest float, rounding alone is more than what stands for unknown.
             unknown = self.join(b, [_from_radius(b, double(_UNKNOWN)), shadow]) or NO_SHADOW
-            choice = f"select i1 {{}}, {_PAIR} {{}}, {_PAIR} {{}}"
-            return b.pure(choice, unsure, unknown, shadow or NO_SHADOW)
+            return b.select(_PAIR, unsure, unknown, shadow or NO_SHADOW)
         return shadow
 
     def _rounded(
@@ -132,16 +131,15 @@ class Spread:
         elif op.name == "cast" and (op.type.is_float or not op.parts[0].type.is_float):
             carried, exact = shadows[0], xs[0]
         else:
-            radius = _radius_of(
-                b, op, r, xs, [_radius(b, shadow) for shadow in shadows], operands[0].value
-            )
+            radii = [_radius(b, shadow) for shadow in shadows]
+            radius = _radius_of(b, op, xs, radii, operands[0].value)
             carried, exact = _from_radius(b, radius) if any(shadows) else None, r
         rounds = op.type.is_float and op.name not in (*_EXACT, *_CHOOSING)
         total = self.join(b, [carried, _rounding(b, op, r, exact) if rounds else None])
         if total is None or not op.type.is_float:
             return total
         finite = b.pure("fcmp olt double {}, {}", _abs(b, r), double(float("inf")))
-        return b.pure(f"select i1 {{}}, {_PAIR} {{}}, {_PAIR} zeroinitializer", finite, total)
+        return b.select(_PAIR, finite, total, NO_SHADOW)
 
     def _linear(
         self, b: Builder, name: str, xs: Sequence[Value], shadows: Sequence[Value | None], r: Value
@@ -201,16 +199,16 @@ def _is_unsure(b: Builder, op: Op, result: Value, operands: Sequence[Shadowed]) 
 
 
 def _radius_of(
-    b: Builder, op: Op, r: Value, xs: Sequence[Value], radii: Sequence[Value], first: Value
+    b: Builder, op: Op, xs: Sequence[Value], radii: Sequence[Value], first: Value
 ) -> Value:
     """How far the result can move if each operand moves by its radius."""
     total = functools.reduce(functools.partial(_f, b, "add"), radii)
     if op.name in COMPARISONS:
         near = b.pure("fcmp ole double {}, {}", _abs(b, _f(b, "sub", *xs)), total)
-        return _select(b, near, _if_positive(b, total, double(1)), double(0))
+        return b.select("double", near, _if_positive(b, total, double(1)), double(0))
     if op.name == "select":
         either = _f(b, "add", _abs(b, _f(b, "sub", xs[1], xs[2])), _max(b, *radii[1:]))
-        return _max(b, _if_positive(b, radii[0], either), _select(b, first, *radii[1:]))
+        return _max(b, _if_positive(b, radii[0], either), b.select("double", first, *radii[1:]))
     if op.name in ("min", "max") or op.type is BOOL:
         return functools.reduce(functools.partial(_max, b), radii)
     if op.name == "reinterpret" or not op.parts[0].type.is_float:
@@ -265,15 +263,11 @@ def _abs(b: Builder, x: Value) -> Value:
 
 def _max(b: Builder, x: Value, y: Value) -> Value:
     """A NaN as ``y`` is passed over."""
-    return _select(b, b.pure("fcmp ogt double {}, {}", y, x), y, x)
-
-
-def _select(b: Builder, condition: Value, x: Value, y: Value) -> Value:
-    return b.pure("select i1 {}, double {}, double {}", condition, x, y)
+    return b.select("double", b.pure("fcmp ogt double {}, {}", y, x), y, x)
 
 
 def _if_positive(b: Builder, x: Value, then: Value) -> Value:
-    return _select(b, b.pure("fcmp ogt double {}, 0.0", x), then, double(0))
+    return b.select("double", b.pure("fcmp ogt double {}, 0.0", x), then, double(0))
 
 
 def _pair(b: Builder, drift: Value, variance: Value) -> Value:
