@@ -14,8 +14,8 @@ from workbench.sim.from_tir.values import (
     integer,
     intrinsic,
     meaning,
+    offset_pointer,
     operator_name,
-    pointer,
     value,
 )
 from workbench.sim.records import DMA_QUEUES, MAX_QUEUES, FaultKind
@@ -40,8 +40,7 @@ def move(context: Context, to: Pointer, source: Pointer, n_bytes: Expr, queue: i
 @intrinsic("s_tir.cp_async_raw")
 def _cp_async(context: Context, call: Any, lane: Expr) -> Expr:
     arguments = list(call.args)
-    to = pointer(context, arguments[0]) + value(context, arguments[1])
-    source = pointer(context, arguments[2]) + value(context, arguments[3])
+    to, source = offset_pointer(context, arguments, 0), offset_pointer(context, arguments, 2)
     n_bytes = integer(context, arguments[4])
     wanted = cast(value(context, arguments[5]), BOOL) if len(arguments) > 5 else Const(1, BOOL)
     context.require_aligned(to, n_bytes, "`cp.async`")

@@ -60,14 +60,19 @@ def power(context: Context, base: Expr, exponent: Expr, exact: Expr) -> Expr:
     return choose(undefined, Const(math.nan, base.type), exact, lazy=False)
 
 
+def is_contiguous(last_index: Any) -> bool:
+    """Whether the lanes of a vector load or store are neighbours in memory."""
+    return isinstance(last_index, tirx.Ramp) and getattr(last_index.stride, "value", 0) == 1
+
+
 def move_bools(context: Context, last_index: Any, *, loading: bool) -> None:
     """Neighbouring ``bool`` elements move as one ``ushort4``, though each is one byte in memory."""
-    if not (context.departures and isinstance(last_index, tirx.Ramp)):
+    if not (context.departures and is_contiguous(last_index)):
         return
     lanes = last_index.ty.dtype.lanes
     start = tvm.sym.Analyzer().modular_set(last_index.base)
     gathered = loading and (start.coeff % lanes or start.base % lanes)
-    if getattr(last_index.stride, "value", 0) == 1 and not gathered:
+    if not gathered:
         context.alarm_if(Const(1, BOOL), FaultKind.BOOL_VECTOR, Const(lanes))
 
 

@@ -23,6 +23,7 @@ from workbench.sim.from_tir.values import (
     element,
     integer,
     intrinsic,
+    offset_pointer,
     operator_name,
     pointer,
     type_of,
@@ -100,22 +101,12 @@ def _scatter(context: Context, words: Pointer, operands: Sequence[Any]) -> None:
         _assign(context, operand, context.load(words.to(_WORD) + n))
 
 
-@intrinsic("cuda.cvta_generic_to_shared")
-def _shared_address(context: Context, call: Any, lane: Expr) -> Pointer:
-    return pointer(context, call.args[0])
-
-
-@intrinsic("ptx.addr")
-def _offset_address(context: Context, call: Any, lane: Expr) -> Pointer:
-    return pointer(context, call.args[0]).to(dtypes.raw(1)) + value(context, call.args[1])
-
-
 @intrinsic("cuda.func_call")
 def _helper(context: Context, call: Any, lane: Expr) -> Any:
     """Those that TVM's own passes call. A kernel's own is outside code, and never gets here."""
     name, *arguments, _ = call.args
     if name.value == "tvm_builtin_pointer_offset":
-        return pointer(context, arguments[0]) + value(context, arguments[1])
+        return offset_pointer(context, arguments, 0)
     if not (types := _CONVERSION.fullmatch(name.value)):
         raise NotModelled(f"the CUDA function `{name.value}`")
     old, new = (dtypes.parse(each)[0] for each in types.groups())

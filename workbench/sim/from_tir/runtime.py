@@ -26,19 +26,12 @@ from workbench.sim.from_tir.values import (
     value,
 )
 from workbench.sim.program import Fresh, Storage
-from workbench.sim.records import FaultKind
+from workbench.sim.records import WARP, FaultKind
 
-# Fields of `tvm_struct_get`, and the type tags of packed arguments.
-_DATA, _SHAPE, _STRIDES, _BYTE_OFFSET, _DEVICE_ID, _TAG, _VALUE, _ELEMENT = (
-    1,
-    2,
-    3,
-    8,
-    9,
-    13,
-    15,
-    17,
-)
+# The fields of `tvm_struct_get`: a tensor's, and then those of a stack's entry.
+_DATA, _SHAPE, _STRIDES, _BYTE_OFFSET, _DEVICE_ID = 1, 2, 3, 8, 9
+_TAG, _VALUE, _ELEMENT = 13, 15, 17
+# The type tags of packed arguments.
 _INT_TAG, _FLOAT_TAG, _TENSOR_TAG = 1, 3, 7
 
 Stack = dict[int, Any]
@@ -58,7 +51,7 @@ def allocate(context: Context, storage: Storage) -> Pointer:
     if launch and storage.scope.startswith("shared"):
         launch.per_block.append(storage)
     elif launch and storage.scope.startswith("wmma"):
-        storage.owner, storage.instances = "warp", launch.thread.high // 32 + 1
+        storage.owner, storage.instances = "warp", launch.thread.high // WARP + 1
         launch.per_block.append(storage)
     else:
         if launch:
@@ -76,7 +69,7 @@ def largest(size: Expr) -> int:
     return max(size.high, 0)
 
 
-@intrinsic("buffer_data")
+@intrinsic("buffer_data", "cuda.cvta_generic_to_shared")
 def _data(context: Context, call: Any, lane: Expr) -> Pointer:
     return pointer(context, call.args[0])
 
@@ -98,7 +91,7 @@ def _access_pointer(context: Context, call: Any, lane: Expr) -> Pointer:
     return pointer(context, call.args[1]).to(type) + value(context, call.args[2]) * lanes
 
 
-@intrinsic("handle_add_byte_offset", "ptr_byte_offset")
+@intrinsic("handle_add_byte_offset", "ptr_byte_offset", "ptx.addr")
 def _byte_offset(context: Context, call: Any, lane: Expr) -> Pointer:
     return pointer(context, call.args[0]).to(dtypes.raw(1)) + value(context, call.args[1])
 

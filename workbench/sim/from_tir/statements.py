@@ -116,7 +116,7 @@ def _store(context: Context, node: Any) -> None:
     if storage.parameter is None and _is_onto_itself(context, node):
         return
     context.statement.is_copy = _is_copy(stored)
-    contiguous = bool(indices) and _is_contiguous(indices[-1])
+    contiguous = bool(indices) and cuda_c.is_contiguous(indices[-1])
     if lanes > 1 and contiguous and context.mode == "final" and context.launch:
         if target.data.type is BOOL:
             cuda_c.move_bools(context, indices[-1], loading=False)
@@ -157,10 +157,6 @@ def _is_copy(stored: Any) -> bool:
     return _is_copy(stored.value) if kind == "Cast" else kind == "TensorLoad"
 
 
-def _is_contiguous(last_index: Any) -> bool:
-    return isinstance(last_index, tirx.Ramp) and getattr(last_index.stride, "value", 0) == 1
-
-
 def _lanes_interfere(context: Context, store: Any, storage: Storage, contiguous: bool) -> bool:
     """Whether one lane might read what another writes: a vector is loaded whole, then stored."""
     return any(
@@ -186,7 +182,7 @@ def _in_step(context: Context, shared: bool) -> Iterator[None]:
 
 def _evaluate(context: Context, node: Any) -> None:
     name = operator_name(node.value) if type(node.value).__name__ == "Call" else ""
-    if name in ("break_loop", "continue_loop", "thread_return"):
+    if name in _JUMPS:
         context.out.append(Jump(_JUMPS[name]))
         return
     with _in_step(context, bool(name) and "sync" not in name):

@@ -113,6 +113,11 @@ def pointer(context: Context, node: Any) -> Pointer:
     return as_pointer(meaning(context, node))
 
 
+def offset_pointer(context: Context, arguments: Any, position: int) -> Pointer:
+    """From two arguments of a call: a pointer at ``position``, and then an offset in elements."""
+    return pointer(context, arguments[position]) + value(context, arguments[position + 1])
+
+
 def element(context: Context, buffer: Any, indices: Any, lane: Expr) -> Pointer:
     """Where one lane of a load or store goes."""
     view: View = context.lookup(buffer)

@@ -15,7 +15,15 @@ from workbench.sim import dtypes
 from workbench.sim.dtypes import FLOAT32, NotModelled
 from workbench.sim.expressions import Const, Expr, binary, cast, choose, index, less
 from workbench.sim.from_tir.context import ZERO, Context, Pointer
-from workbench.sim.from_tir.values import integer, intrinsic, operator_name, pointer, type_of, value
+from workbench.sim.from_tir.values import (
+    integer,
+    intrinsic,
+    offset_pointer,
+    operator_name,
+    pointer,
+    type_of,
+    value,
+)
 from workbench.sim.program import WMMA, Storage
 from workbench.sim.records import WARP, Waiting
 
@@ -101,13 +109,9 @@ def exchange(context: Context, offered: Expr, peer: Expr) -> Expr:
     return received
 
 
-def _registers(context: Context, arguments: Any, position: int) -> Pointer:
-    return pointer(context, arguments[position]) + value(context, arguments[position + 1])
-
-
 def _accumulators(context: Context, arguments: Any, position: int, count: int) -> Pointer:
     """Until warp memory is lowered, it holds those of all 32 lanes, one lane after another."""
-    where = _registers(context, arguments, position)
+    where = offset_pointer(context, arguments, position)
     return where + context.lane * count if where.storage.scope == "warp" else where
 
 
@@ -141,7 +145,7 @@ def _mma_store(context: Context, call: Any, lane: Expr) -> Expr:
 def _ldmatrix(context: Context, call: Any, lane: Expr) -> Expr:
     in_threads(context, call)
     transposed, count = integer(context, call.args[0]), integer(context, call.args[1])
-    to = _registers(context, call.args, 3)
+    to = offset_pointer(context, call.args, 3)
     if transposed and to.type.bits == 8:
         # The instruction cannot transpose bytes, so TVM emits a loop of plain loads.
         source, stride = pointer(context, call.args[5]), value(context, call.args[6])
@@ -150,7 +154,7 @@ def _ldmatrix(context: Context, call: Any, lane: Expr) -> Expr:
             row, column = n % 8 // 4 * 16 + me % 4 * 4 + n % 4, me // 4 + n // 8 * 8
             context.store(to + n, context.load(source + row * stride + column))
         return ZERO
-    named = _registers(context, call.args, 5)
+    named = offset_pointer(context, call.args, 5)
     move_matrices(context, to, named, count, bool(transposed), loading=True)
     return ZERO
 
@@ -206,7 +210,7 @@ def _mma(context: Context, call: Any, lane: Expr) -> Expr:
     usual = layouts == ["row", "col"] and n == 8 and m in (8, 16) and each > 1
     if not usual or depth % (4 * each) or len(arguments) > 13 or integer(context, arguments[12]):
         raise NotModelled(f"this form of `mma.{shape}`")
-    a, b, c = (_registers(context, arguments, 6 + 2 * i).to(types[i]) for i in range(3))
+    a, b, c = (offset_pointer(context, arguments, 6 + 2 * i).to(types[i]) for i in range(3))
     multiply_tiles(context, a, b, c, m, depth)
     return ZERO
 
