@@ -7,6 +7,7 @@ import numbers
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from workbench.check.verdicts import MORE_TIME, gap, nothing_checked
 from workbench.engine import Job, Lane
 from workbench.model.errors import CrashError, StoppedError, WorkbenchError
 from workbench.model.events import Execution
@@ -60,11 +61,8 @@ def check(
             if "`job_seconds`" in str(error):
                 stage = "in the checker" if error.mark == EXECUTING else "while TVM was lowering"
                 kind = "out-of-time"
-                message = f"The budget ran out {stage}. Give `check` a larger `budget`."
-            gap = Finding(kind=kind, severity="warning", message=message, detail=error.detail)
-            return CheckResult(
-                verdict="incomplete", findings=(gap,), coverage="Nothing was checked."
-            )
+                message = f"The budget ran out {stage}. {MORE_TIME}"
+            return nothing_checked(gap(kind, message, error.detail))
         message = f"TVM cannot build the schedule. {error}"
         refusal = Finding(kind="lowering-failed", message=message, detail=error.detail)
         return CheckResult(verdict="refused", findings=(refusal,))

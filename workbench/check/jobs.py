@@ -9,12 +9,12 @@ from typing import Any
 
 from workbench.check import EXECUTING, outside_code
 from workbench.check.iterations import Iterations
-from workbench.check.judging import gap
 from workbench.check.problem import Problem
 from workbench.check.reference import Reference
-from workbench.check.strategy import Strategy, final_plan, result_of
+from workbench.check.strategy import Strategy, final_plan
 from workbench.check.tracing import Tracer
 from workbench.check.user_names import UserNames
+from workbench.check.verdicts import gap, not_modelled, nothing_checked, result_of
 from workbench.engine import leave_mark, report_progress
 from workbench.lowering.faults import refusals
 from workbench.lowering.record import Lowering, lower
@@ -34,7 +34,6 @@ from workbench.sim.from_tir.copies import DMA
 from workbench.sim.signature import MissingSizes
 
 _HEXAGON = "device_api.hexagon."
-_NOTHING_RAN = "Nothing was checked."
 
 
 def check(
@@ -47,7 +46,7 @@ def check(
     """See ``workbench.check.check``."""
     deadline = time.monotonic() + budget
     if outside := _outside_code(state):
-        return result_of(outside, _NOTHING_RAN)
+        return nothing_checked(*outside)
     if refused := refusals(state):
         return CheckResult(verdict="refused", findings=refused)
     leave_mark(EXECUTING)
@@ -55,7 +54,7 @@ def check(
     result = check_lowered(
         state, lower(state), deadline, inputs, reference, explain=not quick, quick=quick
     )
-    if result.verdict == "clean" or result.sampled:
+    if result.passed:
         # The run did not come to these, but at other sizes it could.
         called = outside_code.functions(scheduled_func(state))
         if unreached := [name for name in called if name.removeprefix(_HEXAGON) not in DMA]:
@@ -99,7 +98,7 @@ def check_lowered(
         problem = Problem(state, inputs, reference)
         return Strategy(problem, lowering, deadline, explain=explain, quick=quick).result()
     except Exception as error:  # noqa: BLE001 - the finding keeps the cause.
-        return result_of([_obstacle(error)], _NOTHING_RAN)
+        return nothing_checked(_obstacle(error))
 
 
 def _obstacle(error: Exception) -> Finding:
@@ -111,7 +110,7 @@ def _obstacle(error: Exception) -> Finding:
     if isinstance(error, MissingSizes):
         return gap("missing-sizes", str(error))
     if isinstance(error, NotModelled):
-        return gap("not-modelled", f"The checker does not model {error}.")
+        return not_modelled(error)
     if isinstance(error, LimitError):
         return gap("check-failed", str(error))
     if isinstance(error, WorkbenchError):

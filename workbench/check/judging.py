@@ -15,6 +15,7 @@ from workbench.check.reference import Inconclusive, Mismatch, OutOfTime, Referen
 from workbench.check.serial import inputs_behind, is_scratch_read
 from workbench.check.tracing import Tracer
 from workbench.check.user_names import UserNames
+from workbench.check.verdicts import GAPS, MORE_TIME, gap
 from workbench.lowering.record import Lowering
 from workbench.model.findings import Finding, Place
 from workbench.sim.llvm.machine import Fault, Run
@@ -27,20 +28,6 @@ _OF_VALUES = (FaultKind.OUT_OF_BOUNDS, FaultKind.DIVISION, FaultKind.ASSERTION)
 """Faults that the value of a scalar can bring about."""
 _SPOILS_NOTHING = ("misaligned-copy", "queue-misuse", "in-flight-at-return")
 """After these the values are still worth comparing."""
-GAPS = (
-    "out-of-time",
-    "not-modelled",
-    "inconclusive",
-    "missing-sizes",
-    "check-failed",
-    "outside-code",
-)
-"""The kinds of finding that make a verdict `incomplete`."""
-
-
-def gap(kind: str, message: str, detail: str | None = None) -> Finding:
-    assert kind in GAPS
-    return Finding(kind=kind, severity="warning", message=message, detail=detail)
 
 
 @dataclass
@@ -207,11 +194,7 @@ class Judge:
             message = str(doubt)
             late = serial.timed_out or isinstance(doubt, OutOfTime)
             if serial.results is None and not self._problem.function:
-                message += (
-                    " Give `check` a larger `budget`."
-                    if serial.timed_out
-                    else " Give `check` a `reference`."
-                )
+                message += f" {MORE_TIME}" if serial.timed_out else " Give `check` a `reference`."
             return [_Draft(gap("out-of-time" if late else "inconclusive", message))]
         self.compared = True
         return [self._unless_ours(self._wrong(mismatch))] if mismatch else []

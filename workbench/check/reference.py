@@ -20,6 +20,7 @@ from workbench.check.inputs import Recipe
 from workbench.check.problem import Problem
 from workbench.check.serial import Serial, close_calls, not_finite
 from workbench.check.user_arguments import call_reference
+from workbench.check.verdicts import MORE_TIME
 from workbench.model.errors import WorkbenchError
 from workbench.sim.arrays import Indices
 from workbench.sim.llvm.instrumentation import Instrumentation
@@ -44,7 +45,7 @@ class OutOfTime(Inconclusive):
     def __init__(self, *ignored: object) -> None:
         super().__init__(
             "The outputs differ from the reference, and the budget ran out before the checker "
-            "could tell whether rounding explains that. Give `check` a larger `budget`."
+            f"could tell whether rounding explains that. {MORE_TIME}"
         )
 
 

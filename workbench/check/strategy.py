@@ -10,18 +10,17 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 
 from workbench.check import blind_spots
 from workbench.check.boundaries import boundary_sizes
 from workbench.check.draws import further_recipes
 from workbench.check.inputs import Recipe
-from workbench.check.judging import GAPS, gap
 from workbench.check.problem import Problem
 from workbench.check.trials import Trial
+from workbench.check.verdicts import MORE_TIME, gap, not_modelled, result_of
 from workbench.lowering.record import Lowering
 from workbench.model.errors import Attempt, LimitError, count
-from workbench.model.findings import CheckResult, Finding, Verdict
+from workbench.model.findings import CheckResult, Finding
 from workbench.sim.arrays import Indices
 from workbench.sim.from_tir.functions import read_module
 from workbench.sim.llvm.instrumentation import Instrumentation
@@ -48,24 +47,6 @@ _Wanted = Mapping[int, Indices]
 
 def final_plan(lowering: Lowering, problem: Problem) -> Instrumentation:
     return Instrumentation(read_module(lowering.host, problem.parameters, "final", lowering.device))
-
-
-def result_of(findings: list[Finding], coverage: str, sample: str = "") -> CheckResult:
-    """``sample`` says which part ran, if not all did."""
-    verdict: Verdict = "clean"
-    has_gap = any(finding.kind in GAPS for finding in findings)
-    if any(finding.severity == "error" for finding in findings):
-        verdict = "unsafe"
-    elif has_gap or sample:
-        verdict = "incomplete"
-    sampled = verdict == "incomplete" and not has_gap
-    return CheckResult(
-        verdict=verdict,
-        findings=tuple(findings),
-        coverage=coverage,
-        sampled=sampled,
-        sample=sample if sampled else "",
-    )
 
 
 class Strategy:
@@ -150,7 +131,7 @@ class Strategy:
                 trial = self._trial(pilot.wanted, recipe)
             if attempt.error:
                 continue  # The user's `reference` does not take such inputs.
-            if trial.timed_out and not trial.failed:
+            if trial.timed_out:
                 self._ran_out("every draw of inputs")
                 break
             trials.append(trial)
@@ -169,7 +150,7 @@ class Strategy:
                 arguments = problem, self._lowering, self._deadline
                 trial = Strategy(*arguments, explain=self._explain, quick=True)._pilot()
             serial = None if attempt.error else trial.reference.serial
-            if serial and trial.timed_out and not trial.failed:
+            if serial and trial.timed_out:
                 self._ran_out(f"`{name}` = {value}")
                 break
             # A size that the unscheduled kernel cannot take is none that it is meant for.
@@ -180,7 +161,7 @@ class Strategy:
         return trials
 
     def _ran_out(self, what: str) -> None:
-        message = f"The budget ran out before {what} was checked. Give `check` a larger `budget`."
+        message = f"The budget ran out before {what} was checked. {MORE_TIME}"
         self._gaps.append(gap("out-of-time", message))
 
     def _grown(self, best: Trial) -> Trial:
@@ -200,7 +181,7 @@ class Strategy:
         except LimitError as error:
             self._too_large = str(error)
             return best
-        return whole if whole.failed or not whole.timed_out else best
+        return best if whole.timed_out else whole
 
     def _larger_sample(self, pilot: Trial, seconds: float) -> Trial:
         assert pilot.wanted and pilot.run.sample
@@ -219,8 +200,7 @@ class Strategy:
         if iterations <= ran or not (wanted := self._wanted(iterations)):
             return pilot
         trial = self._trial(wanted)
-        usable = trial.failed or not trial.timed_out
-        return trial if usable and not _needs_the_rest(trial) else pilot
+        return pilot if trial.timed_out or _needs_the_rest(trial) else trial
 
     # The result
 
@@ -233,12 +213,8 @@ class Strategy:
     def _result(
         self, trial: Trial, lead: str = "", others: str = "", warnings: list[Finding] | None = None
     ) -> CheckResult:
-        findings = [
-            replace(each, message=lead + each.message) if each.severity == "error" else each
-            for each in trial.findings()
-        ]
-        caveats = dict.fromkeys(self._plan.program.caveats)
-        findings += [gap("not-modelled", f"The checker does not model {x}.") for x in caveats]
+        findings = trial.findings(lead)
+        findings += map(not_modelled, dict.fromkeys(self._plan.program.caveats))
         findings += [*self._gaps, *(warnings or ()), *blind_spots.oversized(self._plan)]
         sample = _sample_text(trial)
         return result_of(findings, _coverage(trial, sample) + others, sample)

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from workbench.check import EXECUTING
 from workbench.check.inputs import DRAWS, Recipe
-from workbench.check.judging import GAPS, Judge, gap
+from workbench.check.judging import Judge
 from workbench.check.problem import Problem
 from workbench.check.reference import Reference
+from workbench.check.verdicts import GAPS, MORE_TIME, gap
 from workbench.lowering.record import Lowering
 from workbench.model.findings import Finding
 from workbench.sim.arrays import Indices
@@ -69,7 +70,8 @@ class Trial:
 
     @property
     def timed_out(self) -> bool:
-        return not self.run.finished or "out-of-time" in self.kinds
+        """Whether time ran out before any error was found."""
+        return not self.failed and (not self.run.finished or "out-of-time" in self.kinds)
 
     @property
     def progress(self) -> str:
@@ -78,16 +80,16 @@ class Trial:
             return f"before the {what} ended"
         return f"after about {min(done, 0.99):.0%} of the {what}"
 
-    def findings(self) -> list[Finding]:
-        """With their lines and moments, if it is to explain them."""
+    def findings(self, lead: str) -> list[Finding]:
+        """With their lines and moments, if it is to explain them. Errors begin with ``lead``."""
         found = [
-            replace(each, message=each.message + self._note) if each.severity == "error" else each
-            for each in self._judge.findings(placed=True)
+            replace(f, message=lead + f.message + self._note) if f.severity == "error" else f
+            for f in self._judge.findings(placed=True)
         ]
         if not self.run.finished:
             endless = "" if self.run.plan.is_countable else " It may be in a loop that never ends."
             message = f"The budget ran out {self.progress}.{endless}"
-            found.append(gap("out-of-time", f"{message} Give `check` a larger `budget`."))
+            found.append(gap("out-of-time", f"{message} {MORE_TIME}"))
         return found
 
     def seconds_for(self, cost: int) -> float:
