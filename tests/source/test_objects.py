@@ -10,11 +10,12 @@ from tvm_ffi import structural_equal
 
 from tests.source.kernels import CLEAN, FUNCTION, LIMITS, function, load, refused
 from workbench import Workbench, WorkbenchError
+from workbench.ir.printing import print_kernel
 from workbench.model.loading import SeveralFunctionsError
 from workbench.source import tvm_objects
 from workbench.source.interpret.evaluate import code_of, evaluate_code
 from workbench.source.interpret.lambdas import check_code
-from workbench.source.interpret.parse import parse_kernel, print_kernel
+from workbench.source.interpret.parse import parse_kernel
 from workbench.targets.jobs import config_of
 from workbench.targets.parsing import read_target
 
@@ -132,19 +133,13 @@ def test_tvms_printer_still_garbles_names():
     assert "\\xC3\\xA9" in printed
 
 
-def test_kernels_among_variables(blur):
-    found = {"f": blur, "mod": tvm.IRModule({"main": blur}), "sch": tvm.s_tir.Schedule(blur)}
-    others = {"_3": blur, "n": 3, "text": CLEAN, "empty": tvm.IRModule({}), "tvm": tvm}
-    assert tvm_objects.kernels_in(found | others).keys() == found.keys()
-
-
 def test_text_is_loaded_without_importing_tvm_here():
     code = (
         "import sys; from workbench import Limits; "
         "from workbench.source import reader, tvm_objects; "
         "import workbench.source.interpret.lambdas, workbench.storage.autosave; "
         f"reader.Reader({CLEAN!r}, Limits()).upgrade(None, {{}}, recent=False); "
-        "assert tvm_objects.kernels_in({'a': 1}) == {} and tvm_objects.intrinsic('a') is None; "
+        "assert tvm_objects.kernel_text(1, None) is None and tvm_objects.intrinsic('a') is None; "
         "assert 'tvm' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -208,7 +203,7 @@ def test_the_wrong_original_is_refused(blur):
     sch.compute_inline("pad")
     for original in (from_te(8), tvm.script.from_source(FUNCTION.replace("63", "62")), CLEAN):
         with pytest.raises(WorkbenchError, match="`original` must be"):
-            tvm_objects.trace_text(sch, original)
+            tvm_objects.trace_text(sch, original, LIMITS)
 
 
 def tiled(tile):

@@ -9,7 +9,8 @@ from tvm_ffi import structural_equal
 from tests.source.kernels import FUNCTION, LIMITS, flat
 from workbench import WorkbenchError
 from workbench.source.interpret.parse import parse_kernel
-from workbench.source.interpret.traces import METHODS, run_trace
+from workbench.source.interpret.schedule_calls import METHODS
+from workbench.source.interpret.traces import run_trace
 
 CASES = Path(__file__).parent.parent / "cases"
 BODY = """\

@@ -25,10 +25,11 @@ from tvm.script import tirx as T
 
 from workbench.engine.patching import replaced
 from workbench.engine.pool import is_worker
+from workbench.ir.printing import print_kernel
 from workbench.model.errors import WorkbenchError, suggest
 from workbench.model.limits import Limits
 from workbench.model.steps import Intrinsic, Step
-from workbench.source.interpret.parse import parse_kernel, print_kernel
+from workbench.source.interpret.parse import parse_kernel
 from workbench.source.upgrade.intrinsic_names import OLD_CONSTANTS, RENAMED
 
 PACKAGE = "tvm.s_tir.tensor_intrin"

@@ -28,13 +28,12 @@ _PIPELINE_PASS = "s_tir.InjectSoftwarePipeline"
 
 
 @tvm.instrument.pass_instrument
-class _StopBefore:
-    def __init__(self, name: str) -> None:
-        self.stop_name = name
+class _StopBeforePipelining:
+    def __init__(self) -> None:
         self.stopped = False
 
     def should_run(self, ir: tvm.IRModule, info: tvm.transform.PassInfo) -> bool:
-        self.stopped = self.stopped or info.name == self.stop_name
+        self.stopped = self.stopped or info.name == _PIPELINE_PASS
         return not self.stopped
 
 
@@ -47,7 +46,7 @@ def before_pipelining(func: tirx.PrimFunc) -> tirx.PrimFunc:
     lower, _, _ = tirx.get_tir_pipeline("default")
     with (
         contextlib.suppress(RuntimeError, ValueError, TypeError),
-        tvm.transform.PassContext(instruments=[_StopBefore(_PIPELINE_PASS)]),
+        tvm.transform.PassContext(instruments=[_StopBeforePipelining()]),
     ):
         return lower(tvm.IRModule({"main": func}))["main"]
     return func

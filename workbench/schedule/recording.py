@@ -29,8 +29,6 @@ from workbench.schedule.applying import Recording, UsersIntrinsics
 from workbench.source.interpret.allowed import NO_AXIS_SEPARATOR
 from workbench.source.interpret.traces import run_trace
 
-_OLD_METHODS = {"get_block": "get_sblock"}
-
 
 class _RefusedError(WorkbenchError, s_tir.ScheduleError):  # type: ignore[misc]
     """Both kinds of error, so that a schedule function can catch it as it would TVM's."""
@@ -48,7 +46,6 @@ class RecordingSchedule:
         self._steps: list[Step] = []
 
     def __getattr__(self, name: str) -> Any:
-        name = _OLD_METHODS.get(name, name)
         if name in primitives():
             return functools.partial(self._record, name)
         if not hasattr(self._draft.sch, name):

@@ -42,10 +42,10 @@ def past_limit(limits: Limits, name: str, line: int | None, what: str) -> LimitE
     return error
 
 
-def check_size(n_bytes: int, limits: Limits, what: str = "The text") -> None:
+def check_size(n_bytes: int, limits: Limits) -> None:
     """Refuses a text past the size limit."""
     if n_bytes > limits.text_bytes:
-        raise limits.exceeded("text_bytes", f"{what} is {size(n_bytes)} or more.")
+        raise limits.exceeded("text_bytes", f"The text is {size(n_bytes)} or more.")
 
 
 def check_text_size(text: str, limits: Limits) -> None:

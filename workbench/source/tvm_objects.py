@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Mapping
 from typing import Any
 
 from workbench.model.errors import WorkbenchError
@@ -83,13 +82,6 @@ def kernel_text(kernel: object, func: str | None) -> tuple[str, tuple[str, ...]]
     return marked_private(text) if private else text, tuple(functions)
 
 
-def kernels_in(namespace: Mapping[str, object]) -> dict[str, object]:
-    """The variables that hold a ``PrimFunc``, or a module or a schedule with one."""
-    # IPython keeps earlier outputs in variables such as `_` and `_12`.
-    variables = [(name, v) for name, v in list(namespace.items()) if not name.startswith("_")]
-    return {name: value for name, value in variables if _functions(value)}
-
-
 def intrinsic(name: str) -> Intrinsic | None:
     """The tensor intrinsic that is registered in this process under the name, as text."""
     if "tvm" not in sys.modules:
@@ -104,7 +96,7 @@ def intrinsic(name: str) -> Intrinsic | None:
     return Intrinsic(name, print_kernel(found.desc), print_kernel(found.impl))
 
 
-def trace_text(schedule: object, original: object, limits: Limits | None = None) -> str:
+def trace_text(schedule: object, original: object, limits: Limits) -> str:
     """A live schedule's trace, as text that takes ``original`` to the schedule's function."""
     if not is_schedule(schedule):
         raise WorkbenchError(
@@ -113,4 +105,4 @@ def trace_text(schedule: object, original: object, limits: Limits | None = None)
         )
     from workbench.source.live_traces import replayable_text
 
-    return replayable_text(schedule, _functions(original), limits or Limits())
+    return replayable_text(schedule, _functions(original), limits)

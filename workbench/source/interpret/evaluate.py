@@ -50,9 +50,7 @@ def code_of(value: Any, ndim: int | None = None) -> Code:
     A callable is traced with symbolic variables, so what it takes from its closure is written out.
     ``ndim`` is how many indices it gets, which only ``lambda *indices`` needs.
     """
-    if isinstance(value, Code | str):
-        text = value.text if isinstance(value, Code) else value
-    elif isinstance(value, tvm.tirx.IndexMap):
+    if isinstance(value, tvm.tirx.IndexMap):
         text = _lambda_text(value.initial_indices, tuple(value.final_indices))
         if (inverse := getattr(value, "inverse_index_map", None)) is not None:
             dtype = literal(str(value.initial_indices[0].ty.dtype))
@@ -63,7 +61,7 @@ def code_of(value: Any, ndim: int | None = None) -> Code:
     else:
         _, text = _printed((), value)
     check_code(text)
-    return Code(text.strip())
+    return Code(text)
 
 
 def _traced(function: Callable[..., Any], ndim: int | None) -> tuple[list[Any], Any]:

@@ -21,8 +21,6 @@ from workbench.source.interpret.slicing import ROUTE, Program, Skippable, read_p
 from workbench.source.paste.cells import Cells
 from workbench.source.syntax import bounded_recursion, check_text_size, placed, refusal
 
-__all__ = ["METHODS", "run_trace"]
-
 
 def run_trace(
     text: str | list[str],
