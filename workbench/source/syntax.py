@@ -181,6 +181,11 @@ def decorator_name(node: ast.expr) -> str:
     return callee(node) or dotted(node) or ""
 
 
+def indices_of(node: ast.Subscript) -> list[ast.expr]:
+    """What stands between the square brackets, one entry for each index."""
+    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+
+
 def stored_names(node: ast.AST) -> list[str]:
     """The names that are assigned anywhere in a node."""
     names = (child for child in ast.walk(node) if isinstance(child, ast.Name))
@@ -199,6 +204,19 @@ def reference(path: str) -> ast.expr:
     for attribute in attributes:
         node = ast.Attribute(node, attribute, ast.Load())
     return node
+
+
+def call(path: str, *args: ast.expr, **keywords: ast.expr) -> ast.Call:
+    """The tree of a call."""
+    return ast.Call(reference(path), list(args), [ast.keyword(k, v) for k, v in keywords.items()])
+
+
+def expression_at(text: str, old: ast.AST) -> ast.expr:
+    """The tree of a text that we wrote, all of it at the line of the node that it replaces."""
+    new = ast.parse(text, mode="eval").body
+    for part in ast.walk(new):
+        ast.copy_location(part, old)
+    return new
 
 
 class _DoubleQuotes(ast.NodeTransformer):

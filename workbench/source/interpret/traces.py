@@ -19,7 +19,14 @@ from workbench.source.interpret.interpreter import Interpreter, Scope
 from workbench.source.interpret.schedule_calls import METHODS
 from workbench.source.interpret.slicing import ROUTE, Program, Skippable, read_program
 from workbench.source.paste.cells import Cells
-from workbench.source.syntax import bounded_recursion, check_text_size, placed, refusal
+from workbench.source.syntax import (
+    bounded_recursion,
+    call,
+    check_text_size,
+    placed,
+    reference,
+    refusal,
+)
 
 
 def run_trace(
@@ -117,9 +124,8 @@ class _TraceInterpreter(Interpreter):
                 why = f"`{parameter.arg}` is an argument of `{entry.name}`, which no line calls"
                 is_schedule = parameter.arg in program.receivers
                 scope[parameter.arg] = schedule if is_schedule else _Unread(why)
-            arguments: list[ast.expr] = [ast.Name(each.arg, ast.Load()) for each in required]
-            call = ast.Call(ast.Name(entry.name, ast.Load()), arguments, [])
-            self.value(placed(call, entry), scope)
+            arguments = (reference(parameter.arg) for parameter in required)
+            self.value(placed(call(entry.name, *arguments), entry), scope)
         if not self._n_calls and not any(e.name == "apply_trace" for e in program.entries):
             raise WorkbenchError(
                 'No steps were found. A trace has lines such as `b0 = sch.get_sblock("B")`; '

@@ -6,21 +6,22 @@ import ast
 import enum
 from collections.abc import Collection
 
-from workbench.model.loading import Note
 from workbench.source.interpret import vocabulary
 from workbench.source.interpret.allowed import check_decorators
 from workbench.source.interpret.tirx_vocabulary import is_tirx
 from workbench.source.names import free_names
 from workbench.source.syntax import (
+    call,
     callee,
     decorator_name,
     dotted,
+    indices_of,
     placed,
     reference,
     refusal,
     stored_names,
 )
-from workbench.source.upgrade.spellings import Spellings, bound, call
+from workbench.source.upgrade.spellings import Spellings, bound
 from workbench.source.upgrade.vectors import spell_out_vectors
 
 _ONLY_BEFORE_TIRX = frozenset({"T.block", "T.block_attr", "T.allocate", "T.buffer_decl"})
@@ -199,7 +200,7 @@ class Upgrade(Spellings):
                     "`T.alloc_buffer` is kept, as this text is written for today's TVM. For a "
                     "buffer that steps can move or inline, write `T.sblock_alloc_buffer`."
                 )
-                self.notes.setdefault(message, Note("warning", message, value.lineno))
+                self.note(message, value, "warning")
         return value
 
     def _belongs_to_block(self, in_block: bool) -> bool:
@@ -241,9 +242,8 @@ class Upgrade(Spellings):
                 name = callee(value)
                 declares = name in vocabulary.DTYPES and not args
                 return not declares and name not in self._declarations
-            case ast.Subscript(slice=index):
-                parts = index.elts if isinstance(index, ast.Tuple) else [index]
-                return not any(isinstance(part, ast.Slice) for part in parts)
+            case ast.Subscript():
+                return not any(isinstance(index, ast.Slice) for index in indices_of(value))
             case ast.Name(id=name):
                 return name not in self._buffers
             case ast.Tuple(elts=items) | ast.List(elts=items):
@@ -262,7 +262,7 @@ class Upgrade(Spellings):
                 f"In older TVM this made a new `{target.id}`, which ends with its loop or branch, "
                 "and that meaning is kept. To accumulate, use a buffer."
             )
-            self.notes.setdefault(message, Note("warning", message, old.lineno))
+            self.note(message, old, "warning")
         let = reference("T.let")
         annotation = ast.Subscript(let, kind, ast.Load()) if kind else let
         return placed(ast.AnnAssign(target, annotation, value, simple=1), old)

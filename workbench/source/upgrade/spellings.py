@@ -6,9 +6,19 @@ import ast
 import functools
 import re
 
-from workbench.model.loading import Note
+from workbench.model.loading import Note, NoteKind
 from workbench.source.interpret import vocabulary
-from workbench.source.syntax import callee, dotted, placed, quote, reference, refusal
+from workbench.source.syntax import (
+    call,
+    callee,
+    dotted,
+    expression_at,
+    indices_of,
+    placed,
+    quote,
+    reference,
+    refusal,
+)
 from workbench.targets.parsing import read_target
 
 _RENAMED = {
@@ -37,18 +47,19 @@ _RENAMED = {
     "te.indexdiv": "T.floordiv",
     "te.indexmod": "T.floormod",
 }
+_NO_BARRIERS = "TVM no longer has its numbered barriers."
 _NO_EQUIVALENT = {
     "T.allocate_const": "Pass the constant's data as a buffer parameter.",
-    "T.create_barriers": "TVM no longer has its numbered barriers.",
-    "T.init_barrier_thread_count": "TVM no longer has its numbered barriers.",
+    "T.create_barriers": _NO_BARRIERS,
+    "T.init_barrier_thread_count": _NO_BARRIERS,
     "T.lookup_param": "Pass the data as a buffer parameter.",
     "T.prefetch": "Remove the statement: it was only a hint.",
-    "T.ptx_arrive_barrier": "TVM no longer has its numbered barriers.",
-    "T.ptx_arrive_barrier_expect_tx": "TVM no longer has its numbered barriers.",
-    "T.ptx_cp_async_barrier": "TVM no longer has its numbered barriers.",
-    "T.ptx_cp_async_bulk": "TVM no longer has its numbered barriers.",
-    "T.ptx_init_barrier_thread_count": "TVM no longer has its numbered barriers.",
-    "T.ptx_wait_barrier": "TVM no longer has its numbered barriers.",
+    "T.ptx_arrive_barrier": _NO_BARRIERS,
+    "T.ptx_arrive_barrier_expect_tx": _NO_BARRIERS,
+    "T.ptx_cp_async_barrier": _NO_BARRIERS,
+    "T.ptx_cp_async_bulk": _NO_BARRIERS,
+    "T.ptx_init_barrier_thread_count": _NO_BARRIERS,
+    "T.ptx_wait_barrier": _NO_BARRIERS,
     "T.ptx_mma_sp": "Use a dense `mma`.",
     "T.realize": "Allocate the buffer with `T.sblock_alloc_buffer`.",
     "T.load": "Index a buffer instead.",
@@ -60,14 +71,14 @@ _TAKES_NO_DTYPE = frozenset(
     | {"T.ptx.cp.async_.commit_group", "T.ptx.cp.async_.wait_group", "T.isnullptr"}
 )
 _OLD_FLOAT8 = re.compile(r"(T\.)?(e4m3|e5m2)_float8(x\d+)?")
-_OLD_KEY = re.compile(r"tir\.(?=\w+$)")
+_OLD_KEY = re.compile(r"^tir\.(?=\w+$)")
 
 
 def option_name(name: str) -> str:
     """Today's name for an attribute, an annotation or a pass option: ``tir.x`` is ``tirx.x``."""
     if name == "tir.use_ptx_async_copy":
         return "tirx.use_async_copy"
-    return _OLD_KEY.sub("tirx.", name) if _OLD_KEY.match(name) else name
+    return _OLD_KEY.sub("tirx.", name)
 
 
 def _float8(name: str) -> str:
@@ -75,11 +86,6 @@ def _float8(name: str) -> str:
     if not found:
         return name
     return f"{found[1] or ''}float8_{'e4m3fn' if found[2] == 'e4m3' else 'e5m2'}{found[3] or ''}"
-
-
-def call(path: str, *args: ast.expr, **keywords: ast.expr) -> ast.Call:
-    """The tree of a call."""
-    return ast.Call(reference(path), list(args), [ast.keyword(k, v) for k, v in keywords.items()])
 
 
 def bound(node: ast.Call, *names: str) -> dict[str, ast.expr]:
@@ -93,8 +99,8 @@ class Spellings(ast.NodeTransformer):
     def __init__(self) -> None:
         self.notes: dict[str, Note] = {}
 
-    def note(self, message: str, node: ast.expr | ast.stmt) -> None:
-        self.notes.setdefault(message, Note("upgraded", message, node.lineno))
+    def note(self, message: str, node: ast.expr | ast.stmt, kind: NoteKind = "upgraded") -> None:
+        self.notes.setdefault(message, Note(kind, message, node.lineno))
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         path = dotted(node)
@@ -134,7 +140,7 @@ class Spellings(ast.NodeTransformer):
         if name not in ("T.Buffer", "T.Ptr"):
             return self.generic_visit(node)
         self.note(f"`{name}[…]` now takes round brackets.", node)
-        args = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        args = indices_of(node)
         # `T.Buffer[8, 8]` was a shape, and `T.Buffer[8, "int8"]` a shape and a type.
         if name == "T.Buffer" and not (len(args) > 1 and _is_type(args[1], args[0])):
             args = [node.slice]
@@ -162,8 +168,6 @@ class Spellings(ast.NodeTransformer):
                     keyword.value = self._target(keyword.value)
             case "T.call_llvm_intrin" | "T.call_llvm_pure_intrin", _:
                 self._drop_argument_count(node)
-        if path in ("T.Var", "te.var", "te.size_var"):
-            self._drop(node, "is_size_var")
         new = self._replacement(node, path)
         if new is None:
             return node
@@ -204,10 +208,7 @@ class Spellings(ast.NodeTransformer):
         match given:
             case ast.Constant(value=str(text)) if " -" in text:
                 self.note("A target's options are now a dictionary.", given)
-                config = ast.parse(repr(read_target(text)), mode="eval").body
-                for part in ast.walk(config):
-                    ast.copy_location(part, given)
-                return config
+                return expression_at(repr(read_target(text)), given)
         return given
 
     def _drop(self, node: ast.Call, name: str) -> None:
@@ -218,7 +219,7 @@ class Spellings(ast.NodeTransformer):
     def _drop_keywords(self, node: ast.Call, path: str) -> None:
         if path in _TAKES_NO_DTYPE:
             self._drop(node, "dtype")
-        if path in vocabulary.DTYPES or path == "T.handle":
+        if path in vocabulary.DTYPES or path in ("T.handle", "T.Var", "te.var", "te.size_var"):
             self._drop(node, "is_size_var")
         if path not in vocabulary.BUFFERS:
             return
@@ -244,7 +245,7 @@ class Spellings(ast.NodeTransformer):
                     "This LLVM intrinsic is given by its number, which means another one in "
                     'another version of LLVM. Give its name, such as `"llvm.ctpop"`.'
                 )
-                self.notes.setdefault(message, Note("warning", message, node.lineno))
+                self.note(message, node, "warning")
         match node.args[position:]:
             case [ast.Call(args=[ast.Constant(value=int(n))]) as count, *operands]:
                 if callee(count) == "T.uint32" and n <= len(operands) and operands:

@@ -5,7 +5,15 @@ from __future__ import annotations
 import ast
 from collections import Counter
 
-from workbench.source.syntax import callee, dotted, placed, reference, stored_names
+from workbench.source.syntax import (
+    call,
+    callee,
+    dotted,
+    expression_at,
+    indices_of,
+    placed,
+    stored_names,
+)
 
 _TAKE_REGIONS = frozenset({"T.match_buffer", "T.meta_var", "T.reads", "T.writes"})
 
@@ -24,7 +32,7 @@ def spell_out_vectors(function: ast.FunctionDef, buffers: set[str]) -> list[ast.
         pending += ast.iter_child_nodes(node)
         match node:
             case ast.Subscript(value=ast.Name(id=name), ctx=ast.Load()) if name in buffers:
-                indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+                indices = indices_of(node)
                 if ramp := _ramp(indices[-1]) if indices else None:
                     indices[-1] = placed(ramp, node)
                     node.slice = node.slice if isinstance(node.slice, ast.Tuple) else indices[0]
@@ -44,12 +52,10 @@ def _ramp(index: ast.expr) -> ast.expr | None:
     if named := [term if n == 1 else f"{n} * {term}" for term, n in span.items() if n]:
         # What is left must be constants of the text, such as `lanes`.
         total = " + ".join(map(str, filter(None, [*named, length + stride - 1])))
-        lanes = ast.parse(f"({total}) // {stride}" if stride > 1 else total, mode="eval").body
-        for part in ast.walk(lanes):
-            ast.copy_location(part, index)
+        lanes = expression_at(f"({total}) // {stride}" if stride > 1 else total, index)
     elif 0 < length <= stride:
         return index.lower
-    return ast.Call(reference("T.Ramp"), [index.lower, ast.Constant(stride), lanes], [])
+    return call("T.Ramp", index.lower, ast.Constant(stride), lanes)
 
 
 def _terms(node: ast.expr) -> Counter[str]:
