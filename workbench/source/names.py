@@ -20,6 +20,14 @@ def free_names(node: ast.AST) -> dict[str, ast.Name]:
     return finder.free
 
 
+def free_calls(node: ast.AST) -> Iterator[tuple[str, ast.Call]]:
+    """Each call of one of the node's free names, with that name."""
+    free = free_names(node)
+    for call in ast.walk(node):
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and call.func.id in free:
+            yield call.func.id, call
+
+
 def extents(function: ast.FunctionDef) -> Iterator[ast.expr]:
     """Each extent in the shapes of a signature."""
     annotations = [argument.annotation for argument in function.args.args] + [function.returns]

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from workbench.model.errors import WorkbenchError, suggest
 from workbench.model.limits import Limits
 from workbench.source.interpret import vocabulary
-from workbench.source.names import free_names, parameters, shape_strings
+from workbench.source.names import free_calls, parameters, shape_strings
 from workbench.source.syntax import (
     bounded_recursion,
     decorator_name,
@@ -90,18 +90,10 @@ def check_definition(statement: ast.stmt, limits: Limits) -> None:
                 _check_annotation(annotation)
             for default in filter(None, [*statement.args.defaults, *statement.args.kw_defaults]):
                 check_expression(default)
-            for inner in statement.body:
-                if isinstance(inner, ast.Return):
-                    check_expression(inner)
-                else:
-                    check_definition(inner, limits)
+            _check_body(statement.body, limits)
         case ast.If():
             check_expression(statement.test)
-            for inner in (*statement.body, *statement.orelse):
-                if isinstance(inner, ast.Return):
-                    check_expression(inner)
-                else:
-                    check_definition(inner, limits)
+            _check_body([*statement.body, *statement.orelse], limits)
         case ast.Assign(targets=targets) if all(map(_is_plain_target, targets)):
             check_expression(statement)
         case ast.AugAssign(target=ast.Name()) | ast.Assert():
@@ -113,6 +105,15 @@ def check_definition(statement: ast.stmt, limits: Limits) -> None:
             pass
         case _:
             raise not_allowed(statement)
+
+
+def _check_body(body: list[ast.stmt], limits: Limits) -> None:
+    """The statements of a helper or a branch, which may also return."""
+    for statement in body:
+        if isinstance(statement, ast.Return):
+            check_expression(statement)
+        else:
+            check_definition(statement, limits)
 
 
 def check_expression(root: ast.AST, paths: Collection[str] = vocabulary.KERNEL) -> None:
@@ -129,7 +130,7 @@ def check_expression(root: ast.AST, paths: Collection[str] = vocabulary.KERNEL) 
                 if not vocabulary.is_among(path, paths) and path not in vocabulary.MATH:
                     raise _unknown_path(node, path, paths)
                 continue
-            case ast.Attribute(attr=attr) if attr not in vocabulary.FIELDS | vocabulary.METHODS:
+            case ast.Attribute(attr=attr) if attr not in vocabulary.ATTRIBUTES:
                 raise not_allowed(node)
             case ast.Name(id=name):
                 _check_name(name, node, stored=isinstance(node.ctx, ast.Store))
@@ -146,12 +147,9 @@ def check_expression(root: ast.AST, paths: Collection[str] = vocabulary.KERNEL) 
 
 def check_builtins(node: ast.AST, defined: Collection[str] = ()) -> None:
     """Refuses a call of ``open``, ``eval`` or another of Python's functions that is not listed."""
-    free = free_names(node)
-    for call in ast.walk(node):
-        match call:
-            case ast.Call(func=ast.Name(id=name)) if name in free and name not in defined:
-                if hasattr(builtins, name) and name not in vocabulary.BUILTINS:
-                    raise not_allowed(call)
+    for name, call in free_calls(node):
+        if name not in defined and hasattr(builtins, name) and name not in vocabulary.BUILTINS:
+            raise not_allowed(call)
 
 
 def is_provided(name: str) -> bool:
@@ -230,7 +228,7 @@ def _is_plain_target(target: ast.expr) -> bool:
 def _namespace_path(node: ast.Attribute) -> str | None:
     """The dotted name, if it is in one of TVM's namespaces. ``I.shape`` is a buffer's field."""
     root, _, rest = (dotted(node) or "").partition(".")
-    of_a_buffer = root != "T" and rest.split(".")[0] in vocabulary.FIELDS | vocabulary.METHODS
+    of_a_buffer = root != "T" and rest.split(".")[0] in vocabulary.ATTRIBUTES
     return f"{root}.{rest}" if root in vocabulary.NAMESPACES and not of_a_buffer else None
 
 

@@ -63,7 +63,7 @@ class Interpreter:
 
     def attribute(self, owner: Any, name: str) -> Any:
         """A field or method of a value."""
-        if name not in vocabulary.FIELDS and name not in vocabulary.METHODS:
+        if name not in vocabulary.ATTRIBUTES:
             raise WorkbenchError(f"`.{name}` is not allowed.")
         # Expressions and buffers had a `dtype` of their own until recently.
         if name == "dtype" and isinstance(owner, tvm.ir.Expr) and not hasattr(owner, name):

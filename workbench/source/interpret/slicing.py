@@ -93,6 +93,10 @@ def read_program(cells: Cells, limits: Limits, is_provided: Callable[[str], bool
     return Program(slicer.body(whole.body), receivers, entries, kernels)
 
 
+def _with_route(error: WorkbenchError) -> WorkbenchError:
+    return WorkbenchError(f"{error} {ROUTE}", line=error.line)
+
+
 def _unread(at: ast.AST, *arguments: object) -> ast.expr:
     return internal("unread", at, *arguments)
 
@@ -149,13 +153,13 @@ def _check_trace(
                 allowed.check_builtins(part, defined | (_loaded(part) - free.keys()))
                 allowed.check_expression(part, CODE_NAMES)
             except WorkbenchError as error:
-                raise WorkbenchError(f"{error} {ROUTE}", line=error.line) from None
+                raise _with_route(error) from None
         for use in (node for part in checked for node in ast.walk(part)):
             if isinstance(use, ast.Name) and use.id in free and use.id not in defined:
                 is_schedule = use.id in ("sch", *receivers[:1]) and use in passed
                 if not (is_schedule or use.id.startswith("sch.") or is_provided(use.id)):
                     message = f"`{use.id}` is not defined in the trace. Write its value there."
-                    raise refusal(use.lineno, f"{message} {ROUTE}")
+                    raise _with_route(refusal(use.lineno, message))
 
 
 def _arguments(call: ast.Call) -> list[ast.expr]:
@@ -173,8 +177,7 @@ def _checked_parts(statement: ast.stmt) -> Iterator[ast.AST]:
             for child in ast.iter_child_nodes(statement):
                 yield from _checked_parts(child) if isinstance(child, ast.stmt) else [child]
         case _ if not _is_simple(statement):
-            error = allowed.not_allowed(statement)
-            raise WorkbenchError(f"{error} {ROUTE}", line=error.line)
+            raise _with_route(allowed.not_allowed(statement))
         case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
             yield value
         case _:
@@ -256,8 +259,7 @@ class _Slicer(ast.NodeTransformer):
                 if isinstance(node, ast.Expr) and names:  # Such as `sizes.reverse()`.
                     return [node, _forget(names, node)] if matters else [_forget(names, node)]
             case _ if matters:
-                error = allowed.not_allowed(node)
-                raise WorkbenchError(f"{error} {ROUTE}", line=error.line)
+                raise _with_route(allowed.not_allowed(node))
             case _:
                 return [_forget(names, node)]
         if matters:

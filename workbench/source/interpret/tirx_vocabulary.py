@@ -75,16 +75,17 @@ NAMES = frozenset().union(
     names("tma_utils.", "SwizzleMode mma_atom_layout mma_atom_shape mma_shared_layout"),
     names("tma_utils.SwizzleMode.SWIZZLE_", "NONE 32B_ATOM 64B_ATOM 128B_ATOM"),
 )
-FIELDS = names("", "addr allocated_addr byte_offset layout sub")
-METHODS = names(
+ATTRIBUTES = names(
     "",
     """
+    addr allocated_addr byte_offset layout sub
+
     alloc alloc_sf alloc_tcgen05_mma_A alloc_tcgen05_mma_AB alloc_tcgen05_mma_C alloc_tcgen05_mma_D
     byte_offset_of canonicalize chunk commit dealloc direct_sum local move_base_to permute_dims
     ptr_to rearrange storage tile tile_to with_allocated_addr with_dtype
     """,
 )
-"""Of buffers, layouts and memory pools."""
+"""The fields, and then the methods, of buffers, layouts and memory pools."""
 
 _PTX = re.compile(r"T\.ptx(\.[^\W_]\w*)*")
 _BY_HAND = re.compile(r"\bT\.(ptx\b(?!\.cp\.async_\.\w+_group)|nvshmem\b|cuda\.(?!mma_))")

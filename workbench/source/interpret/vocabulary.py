@@ -96,11 +96,15 @@ BUILTINS = _names(
 )
 NAMESPACES = frozenset({"T", "I", "math", *tirx_vocabulary.MODULES})
 
-FIELDS = _names("", "data dtype elem_offset shape source strides ty value") | tirx_vocabulary.FIELDS
-"""What may be read from a buffer or an expression."""
-METHODS = tirx_vocabulary.METHODS | _names(
-    "", "access_ptr astype elem_offset_of offset_of permute scope view vload vstore"
+ATTRIBUTES = tirx_vocabulary.ATTRIBUTES | _names(
+    "",
+    """
+    data dtype elem_offset shape source strides ty value
+
+    access_ptr astype elem_offset_of offset_of permute scope view vload vstore
+    """,
 )
+"""The fields, and then the methods, that a text may use on a buffer or an expression."""
 
 MACROS = _names("T.", "inline macro")
 DECORATOR_OPTIONS = _names("", "check_well_formed hygienic persistent private s_tir")

@@ -19,7 +19,7 @@ from workbench.model.limits import Limits
 from workbench.model.loading import Note, OpenNamesError
 from workbench.model.steps import literal
 from workbench.source.interpret import allowed, vocabulary
-from workbench.source.names import free_names, parameters, shape_strings, symbols_in
+from workbench.source.names import free_calls, free_names, parameters, shape_strings, symbols_in
 from workbench.source.paste.functions import Suite, words
 from workbench.source.paste.statements import TextStatement, dedented, parse_statements
 from workbench.source.syntax import callee, parse_text, placed, refusal, stored_names, unparse
@@ -133,7 +133,7 @@ class Definitions:
     def _usable(self, position: int) -> ast.stmt | None:
         """The statement, unless it calls a function that only running the text would provide."""
         statement = self._all[position].content[1]
-        for name in _called(statement) if statement else ():
+        for name, _ in free_calls(statement) if statement else ():
             binder = self._binder(name, len(self._all))
             if not (allowed.is_provided(name) if binder is None else self._all[binder].content[1]):
                 return None
@@ -302,17 +302,11 @@ def changed_names(statement: ast.stmt) -> set[str]:
     return names
 
 
-def _called(node: ast.AST) -> list[str]:
-    free = free_names(node)
-    calls = (call.func for call in ast.walk(node) if isinstance(call, ast.Call))
-    return [name.id for name in calls if isinstance(name, ast.Name) and name.id in free]
-
-
 def _open_names(
     function: ast.FunctionDef, unknown: dict[str, tuple[ast.Name, Definition | None]]
 ) -> WorkbenchError:
     allowed.check_builtins(function, [name for name, (_, where) in unknown.items() if where])
-    called, own = _called(function), stored_names(function)
+    called, own = {name for name, _ in free_calls(function)}, stored_names(function)
     reasons = []
     for name, (use, where) in unknown.items():
         if name in called:

@@ -102,7 +102,7 @@ class _Respelling(ast.NodeTransformer):
         if path is None:
             return self.generic_visit(node)
         root, _, rest = path.partition(".")
-        is_field = not rest or rest.split(".")[0] in vocabulary.FIELDS | vocabulary.METHODS
+        is_field = not rest or rest.split(".")[0] in vocabulary.ATTRIBUTES
         if root in self._own and is_field:
             if root != "T":
                 return node
