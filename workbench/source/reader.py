@@ -20,7 +20,12 @@ from workbench.source.paste.cells import Cells
 from workbench.source.paste.cleaning import Line, clean
 from workbench.source.paste.definitions import Definitions, allocating_helpers
 from workbench.source.paste.functions import KernelText, choose, find_functions
-from workbench.source.paste.statements import TextStatement, parse_statements, statements_of
+from workbench.source.paste.statements import (
+    TextStatement,
+    dedented,
+    parse_statements,
+    statements_of,
+)
 from workbench.source.syntax import (
     bounded_recursion,
     check_nesting,
@@ -162,9 +167,8 @@ class Reader:
     ) -> tuple[list[TextStatement], list[str], list[Note]]:
         """A function's dedented statements, its type parameters, and notes on what was inferred."""
         block = function.block
-        header, body = block.statement, [child.statement for child in block.children]
-        assert header
-        statements = [_with_readable_strings(each) for each in body if each]
+        header = block.statement
+        statements = [_with_readable_strings(child.statement) for child in block.children]
         self._check_whole(function, header, statements)
         notes: list[Note] = []
         decorators = [each.at(0) for each in block.decorators]
@@ -172,8 +176,8 @@ class Reader:
             statements, notes = indentation.restore(
                 [*decorators, header.at(0)], statements, self._limits
             )
-        elif header.indent:
-            statements = [each.at(max(each.indent - header.indent, 0)) for each in statements]
+        else:
+            statements = dedented([header, *statements])[1:]
         symbols: list[str] = []
         first, *rest = header.at(0).lines
         if found := _TYPE_PARAMETERS.match(first.text):

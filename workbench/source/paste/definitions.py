@@ -12,7 +12,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeGuard
 
 from workbench.model.errors import LimitError, WorkbenchError, listing, shorten
 from workbench.model.limits import Limits
@@ -143,7 +142,7 @@ class Definitions:
         path = [*reversed(list(self.kernel.ancestors())), self.kernel]
         for depth, block in enumerate(path[:-1]):
             inner = path[depth + 1]
-            if block.statement and block.kind != "class":
+            if block.parent and block.kind != "class":
                 yield from self._of_header(block.statement, block.kind == "def")
             # A factory runs after the whole file has, so it also sees the definitions below it.
             late = depth == 0 and any(each.kind == "def" for each in path[1:-1])
@@ -175,7 +174,6 @@ class Definitions:
 
     def _of_blocks(self, group: list[Suite]) -> Definition:
         first = group[0]
-        assert first.statement
         if first.kind:
             mentions = {first.name}
         else:
@@ -214,7 +212,6 @@ def allocating_helpers(kernel: Suite) -> set[str]:
     """The plain functions and lambdas around a kernel that declare a buffer or a block's axis."""
     called: dict[str, set[str]] = {}
     for block in (child for outer in kernel.ancestors() for child in outer.children):
-        assert block.statement
         found = re.match(r"def (\w+)|(\w+) *= *lambda\b", block.statement.code)
         if found and not block.decorators:
             code = " ".join(each.code for each in block.statements())
@@ -229,14 +226,12 @@ def allocating_helpers(kernel: Suite) -> set[str]:
 def _drop_messages(statement: ast.stmt) -> None:
     """A ``print`` in a branch or a helper changes no value, and must not make it unreadable."""
     for node in ast.walk(statement):
-        for body in (node.body, getattr(node, "orelse", [])) if _has_body(node) else ():
+        if not isinstance(node, ast.If | ast.FunctionDef):
+            continue
+        for body in (node.body, getattr(node, "orelse", [])):
             for position, inner in enumerate(body):
                 if isinstance(inner, ast.Expr) and _MESSAGE.fullmatch(callee(inner.value) or ""):
                     body[position] = placed(ast.Pass(), inner)
-
-
-def _has_body(node: ast.AST) -> TypeGuard[ast.If | ast.FunctionDef]:
-    return isinstance(node, ast.If | ast.FunctionDef)
 
 
 def constants_as_text(constants: object) -> dict[str, str]:
@@ -282,7 +277,6 @@ def _compounds(blocks: list[Suite]) -> list[list[Suite]]:
     """An ``if`` with its ``else``, a ``try`` with its ``except``."""
     groups: list[list[Suite]] = []
     for block in blocks:
-        assert block.statement
         if groups and block.statement.code.startswith(("elif ", "else:", "except", "finally:")):
             groups[-1].append(block)
         else:

@@ -26,9 +26,9 @@ _NOT_IN_A_KERNEL = re.compile(r"(def|class)\b|@|if __name__|[%!]")
 class Suite:
     """A statement with its decorators and the statements under it."""
 
-    statement: TextStatement | None
-    """``None`` for the whole text."""
+    statement: TextStatement
     parent: Suite | None = None
+    """``None`` for the whole text, whose statement is empty."""
     decorators: Sequence[TextStatement] = ()
     children: list[Suite] = field(default_factory=list)
     flat: bool = False
@@ -37,12 +37,12 @@ class Suite:
     @property
     def kind(self) -> str | None:
         """``def`` or ``class``, if it is either."""
-        found = _DEFINITION.match(self.statement.code) if self.statement else None
+        found = _DEFINITION.match(self.statement.code)
         return found[1] if found else None
 
     @property
     def name(self) -> str:
-        found = _DEFINITION.match(self.statement.code) if self.statement else None
+        found = _DEFINITION.match(self.statement.code)
         return found[2] if found else ""
 
     def ancestors(self) -> Iterator[Suite]:
@@ -58,7 +58,7 @@ class Suite:
         while pending:
             block = pending.pop()
             yield from block.decorators
-            yield from filter(None, [block.statement])
+            yield block.statement
             pending += reversed(block.children)
 
 
@@ -85,7 +85,7 @@ class KernelText:
 
 def find_functions(pieces: Sequence[Sequence[TextStatement]]) -> dict[str, KernelText]:
     """Every kernel, by the shortest name that tells it from the others."""
-    root = Suite(None)
+    root = Suite(TextStatement(lines=(), code="", indent=0))
     everything = (function for piece in pieces for function in _arrange(piece, root))
     # Identical copies count once: a mail may quote a kernel, and a notebook may repeat a cell.
     found = list({(function.path, function.text): function for function in everything}.values())
@@ -172,7 +172,6 @@ def _is_header(statement: TextStatement) -> bool:
 
 
 def _kernel_mark(block: Suite) -> tuple[bool, str | None]:
-    assert block.statement
     codes = [decorator.code for decorator in block.decorators]
     if block.kind != "def" or any(map(_OTHER_MARK.match, codes)):
         return False, None
@@ -182,24 +181,20 @@ def _kernel_mark(block: Suite) -> tuple[bool, str | None]:
 
 
 def _ends_before(block: Suite, following: Suite, is_kernel: bool) -> bool:
-    assert block.statement
-    assert following.statement
     if not block.flat:
         return following.statement.indent <= block.statement.indent
     if not block.children:
         return False
-    last = block.children[-1].statement
     return (
         following.statement.indent < block.statement.indent
         or [*following.decorators, following.statement][0].blank_lines >= 2
-        or bool(last and re.match(r"return\b", last.code))
+        or bool(re.match(r"return\b", block.children[-1].statement.code))
         or (is_kernel and block.kind is None)
         or (following.kind is not None and not is_kernel)
     )
 
 
 def _indented_end(statements: Sequence[TextStatement], start: int, block: Suite) -> int:
-    assert block.statement
     end = start
     while end < len(statements) and statements[end].indent > block.statement.indent:
         end += 1
@@ -210,7 +205,6 @@ def _flat_end(
     statements: Sequence[TextStatement], start: int, block: Suite, alias: str | None
 ) -> int:
     """With no indentation, a kernel ends with the last statement that only a kernel could have."""
-    assert block.statement
     if not block.statement.opens_block and "):" in block.statement.code.replace(" ", ""):
         return start
     script = rf"{re.escape(alias or 'T')}\."
@@ -246,7 +240,6 @@ def _is_body(statement: TextStatement) -> bool:
 
 def _stray(after: Sequence[TextStatement], block: Suite) -> TextStatement | None:
     """A line of the kernel that has lost its indentation, and would silently cut it short."""
-    assert block.statement
     if not after or after[0].code.startswith("@"):
         return None
     store = _STORE.match(after[0].code)
