@@ -62,9 +62,9 @@ def _staged_origins(lowering: Lowering) -> Iterator[Operation | None]:
 
 
 def _asks_for_async(stmt: Any) -> bool:
-    if isinstance(stmt, tirx.AttrStmt):
-        return bool(stmt.attr_key.startswith("async_"))
-    return isinstance(stmt, tirx.For) and ASYNC_KEY in stmt.annotations
+    if isinstance(stmt, tirx.For):
+        return ASYNC_KEY in stmt.annotations
+    return tree.attribute_key(stmt).startswith("async_")
 
 
 def _annotated_async(origin: Operation) -> bool:

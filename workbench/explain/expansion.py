@@ -18,7 +18,7 @@ from tvm import IRModule, s_tir, tirx
 
 from workbench.ir.constants import evaluate
 from workbench.ir.operations import children, walk
-from workbench.ir.tree import changed, constant, plain_value
+from workbench.ir.tree import attribute_key, changed, constant, plain_value
 from workbench.model.errors import WorkbenchError, tvm_reason
 from workbench.model.events import Phase
 from workbench.model.grid import Cell, Column, Versions, Wait
@@ -128,7 +128,7 @@ class _Reader:
                 position += folded
 
     def _cells(self, stmt: Any, queue: int | None, waits: list[Wait]) -> Iterator[Cell]:
-        key = stmt.attr_key if isinstance(stmt, tirx.AttrStmt) else None
+        key = attribute_key(stmt)
         if key == _ROW:
             yield self._cell(int(stmt.node), self._number(stmt.value), queue, tuple(waits))
             waits.clear()
@@ -184,8 +184,7 @@ def _inject(func: Any) -> Any:
 
 
 def _find(func: Any) -> Any:
-    attributes = (node for node, _ in walk(func.body) if isinstance(node, tirx.AttrStmt))
-    return next(node.body for node in attributes if node.attr_key == _LOOP)
+    return next(node.body for node, _ in walk(func.body) if attribute_key(node) == _LOOP)
 
 
 def _plain_block(stmt: Any) -> Any | None:

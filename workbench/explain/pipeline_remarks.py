@@ -12,6 +12,7 @@ from workbench.explain.pipeline_grid import PipelinedLoop
 from workbench.ir import provenance
 from workbench.ir.operations import operations_of, walk
 from workbench.ir.printing import line_numbers
+from workbench.ir.tree import attribute_key
 from workbench.lowering.record import lower
 from workbench.model.errors import Attempt, count, listing
 from workbench.model.events import Phase
@@ -83,7 +84,7 @@ class _Labeller:
     def _commits_and_waits(self, phase: Phase, part: Any) -> Iterator[_Label]:
         cells = [cell for c in self._short.columns if c.phase == phase for cell in c.cells]
         for node, _ in walk(part):
-            key = node.attr_key if isinstance(node, tirx.AttrStmt) else None
+            key = attribute_key(node)
             if key not in ("async_commit_queue_scope", "async_wait_queue_scope"):
                 continue
             blocks = {provenance.block_of(each.node) for each in operations_of(node)}

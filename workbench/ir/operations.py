@@ -8,7 +8,7 @@ from typing import Any
 
 from tvm import ir, s_tir, tirx
 
-from workbench.ir.tree import collect, is_call, parts
+from workbench.ir.tree import attribute_key, builtin_name, collect, is_call, parts
 
 _DMA_FUNCTION = "device_api.hexagon.dma_copy"
 
@@ -25,8 +25,7 @@ class Operation:
 
     def attribute(self, key: str) -> Any | None:
         """The innermost attribute statement around it with that key."""
-        attributes = (p for p in reversed(self.parents) if isinstance(p, tirx.AttrStmt))
-        return next((attribute for attribute in attributes if attribute.attr_key == key), None)
+        return next((p for p in reversed(self.parents) if attribute_key(p) == key), None)
 
     @property
     def transfer(self) -> Any | None:
@@ -95,4 +94,4 @@ def _callee(stmt: Any) -> str:
     args = stmt.value.args
     if len(args) and isinstance(args[0], ir.StringImm) and args[0].value == _DMA_FUNCTION:
         return _DMA_FUNCTION
-    return str(getattr(stmt.value.op, "name", ""))
+    return builtin_name(stmt.value)

@@ -169,10 +169,19 @@ def constant(expression: Any) -> int | None:
     return expression if type(expression) is int else None
 
 
+def attribute_key(stmt: Any) -> str:
+    """The key of an attribute statement; empty for any other statement."""
+    return stmt.attr_key if isinstance(stmt, tirx.AttrStmt) else ""
+
+
+def builtin_name(value: Any) -> str:
+    """The full name of the built-in that an expression calls; empty if it calls none."""
+    return str(getattr(value.op, "name", "")) if isinstance(value, tvm.ir.Call) else ""
+
+
 def is_call(value: Any, name: str) -> bool:
     """Whether an expression calls the built-in of that name."""
-    operator = getattr(value.op, "name", "") if isinstance(value, tvm.ir.Call) else ""
-    return str(operator).endswith(f".{name}")
+    return builtin_name(value).endswith(f".{name}")
 
 
 def is_copy(stmt: Any) -> bool:
@@ -186,7 +195,7 @@ def is_copy(stmt: Any) -> bool:
             value = value.value
         elif isinstance(value, tirx.Select):
             value = value.true_value
-        elif isinstance(value, tvm.ir.Call) and value.op.name.endswith("if_then_else"):
+        elif is_call(value, "if_then_else"):
             value = value.args[1]
         else:
             return isinstance(value, tvm.ir.TensorLoad)

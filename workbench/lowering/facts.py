@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import tvm
-import tvm_ffi
 from tvm import tirx
 
 from workbench.ir import tree
@@ -55,8 +54,6 @@ def _planned(lowering: Lowering, memory_pass: str | None) -> list[tirx.PrimFunc]
 def _kernel(func: tirx.PrimFunc, sizes: Mapping[str, float]) -> KernelFacts:
     allocations: list[Allocation] = []
     threads: dict[str, int] = {}
-    calls: set[str] = set()
-    texts: set[str] = set()
     queues: set[int] = set()
 
     def allocated(stmt: tirx.AllocBuffer) -> Allocation:
@@ -69,10 +66,11 @@ def _kernel(func: tirx.PrimFunc, sizes: Mapping[str, float]) -> KernelFacts:
         """An allocation lasts to the end of its sequence."""
         held: Counter[str] = Counter()
         most: Counter[str] = Counter()
-        if isinstance(stmt, tirx.AttrStmt) and stmt.attr_key == "thread_extent":
+        key = tree.attribute_key(stmt)
+        if key == "thread_extent":
             axis = str(stmt.node.thread_tag)
             threads[axis] = max(threads.get(axis, 1), _value(stmt.value, sizes))
-        elif isinstance(stmt, tirx.AttrStmt) and stmt.attr_key == "async_commit_queue_scope":
+        elif key == "async_commit_queue_scope":
             queues.add(_value(stmt.value, sizes))
         for part in tree.parts(stmt):
             if isinstance(part, tirx.AllocBuffer):
@@ -83,20 +81,15 @@ def _kernel(func: tirx.PrimFunc, sizes: Mapping[str, float]) -> KernelFacts:
                 most |= held + inner
         return most
 
-    def called(call: tvm.ir.Call) -> None:
-        name = str(getattr(call.op, "name", ""))
-        calls.add(name)
-        if "mma" in name:
-            texts.update(str(a.value) for a in call.args if isinstance(a, tvm.ir.StringImm))
-
     peak_bytes = dict(peak(func.body))
-    tvm_ffi.structural_walk(func.body, (tvm.ir.Call, called))
+    calls = tree.collect(func.body, tvm.ir.Call)
+    mma_arguments = (a for call in calls if "mma" in tree.builtin_name(call) for a in call.args)
     return KernelFacts(
         allocations=tuple(allocations),
         peak_bytes=peak_bytes,
         threads=threads,
-        calls=frozenset(calls),
-        texts=frozenset(texts),
+        calls=frozenset(map(tree.builtin_name, calls)),
+        texts=frozenset(str(a.value) for a in mma_arguments if isinstance(a, tvm.ir.StringImm)),
         queues=frozenset(queues),
     )
 

@@ -29,6 +29,6 @@ def _touched_by_host(stmt: Any) -> Iterator[Any]:
     if isinstance(stmt, tirx.BufferStore):
         loaded = (load.source for load in tree.collect(stmt, tvm.ir.TensorLoad))
         yield from (buffer for buffer in (stmt.buffer, *loaded) if buffer.scope() != "local")
-    elif not (isinstance(stmt, tirx.AttrStmt) and stmt.attr_key == "thread_extent"):
+    elif tree.attribute_key(stmt) != "thread_extent":
         for part in tree.parts(stmt):
             yield from _touched_by_host(part)

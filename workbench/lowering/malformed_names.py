@@ -12,7 +12,7 @@ from typing import Any
 import tvm
 from tvm import tirx
 
-from workbench.ir.tree import collect, is_call
+from workbench.ir.tree import builtin_name, collect, is_call
 from workbench.model.errors import shorten
 from workbench.model.findings import Finding
 
@@ -62,8 +62,8 @@ def _arguments(call: Any) -> Iterator[tuple[str, object, re.Pattern[str]]]:
     elif is_call(call, "func_call"):
         arguments = arguments[:-1]  # Its source is outside code, which the check reports.
     form = _PRINTABLE if is_call(call, "print_buffer") else _WORDS
-    names_a_function = re.search("extern|func_call", getattr(call.op, "name", ""))
-    if "packed" in getattr(call.op, "name", ""):
+    names_a_function = re.search("extern|func_call", builtin_name(call))
+    if "packed" in builtin_name(call):
         arguments = []  # On the host these stay data, and a GPU has no such calls.
     for position, argument in enumerate(arguments):
         if not names_a_function:

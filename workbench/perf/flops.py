@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import tvm
-import tvm_ffi
 from tvm import s_tir, tirx
 
-from workbench.ir.constants import simplified
+from workbench.ir.constants import evaluate
+from workbench.ir.tree import builtin_name, collect
 
-_OPERATIONS = (tirx.Add, tirx.Sub, tirx.Mul, tirx.Div, tirx.Min, tirx.Max)
+ARITHMETIC = (tirx.Add, tirx.Sub, tirx.Mul, tirx.Div, tirx.Min, tirx.Max, tvm.ir.Call)
 _NOT_ARITHMETIC = ("prim.if_then_else", "tirx.reinterpret")
 
 
@@ -62,9 +62,9 @@ def _total(
     def times(factor: Any, each: int) -> int:
         if not each:
             return 0
-        if factor is None or not isinstance(known := simplified(factor, sizes), tirx.IntImm):
+        if factor is None or (known := evaluate(factor, sizes)) is None:
             raise _Uncountable
-        return int(known.value) * each
+        return known * each
 
     try:
         return count(func.body)
@@ -73,12 +73,10 @@ def _total(
 
 
 def _float_operations(root: Any) -> list[Any]:
-    found: list[Any] = []
-    tvm_ffi.structural_walk(root, ((*_OPERATIONS, tvm.ir.Call), found.append))
     return [
         node
-        for node in found
+        for node in collect(root, ARITHMETIC)
         if isinstance(node.ty, tvm.ir.PrimType)
         and "float" in str(node.ty.dtype)
-        and getattr(getattr(node, "op", None), "name", "") not in _NOT_ARITHMETIC
+        and builtin_name(node) not in _NOT_ARITHMETIC
     ]

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from workbench.ir.printing import line_numbers
 from workbench.ir.provenance import block_of, number_of
+from workbench.ir.tree import builtin_name
 from workbench.lowering.record import Lowering
 from workbench.model.findings import Place
 from workbench.model.profiles import Access, WarpRequest
@@ -75,7 +76,7 @@ def _access(
 
 
 def _instruction(op: MemoryOp) -> str:
-    called = getattr(getattr(op.site.statement.node.value, "op", None), "name", "")
+    called = builtin_name(op.site.statement.node.value)
     return next((name for part, name in _INSTRUCTIONS.items() if part in called), "")
 
 
