@@ -190,3 +190,19 @@ def test_places_are_the_lines_of_the_access():
     scheduled, final = access(quick(wb), "X_shared", "load").places
     assert "= X_shared[" in wb.ir.splitlines()[scheduled.line - 1]
     assert "= X_shared[" in wb.passes[final.after_pass].ir.splitlines()[final.line - 1]
+
+
+@pytest.mark.parametrize(
+    "header", ["if N[t] > 0:", "for _ in range(N[t]):", "while Y[t] < T.float32(N[t]):"]
+)
+def test_a_load_in_a_condition_or_a_loop_bound_is_counted(header):
+    wb = cuda(f"""
+@T.prim_func(s_tir=True)
+def main(N: T.Buffer((32,), "int32"), Y: T.Buffer((32,), "float32")):
+    t = T.launch_thread("threadIdx.x", 32)
+    {header}
+        Y[t] = Y[t] + T.float32(1)
+""")
+    load = access(quick(wb), "N", "load")
+    assert load.requests >= 1
+    assert load.transactions == 4 * load.requests

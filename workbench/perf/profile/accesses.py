@@ -76,7 +76,8 @@ def _access(
 
 
 def _instruction(op: MemoryOp) -> str:
-    called = builtin_name(op.site.statement.node.value)
+    # A load in a condition or in a loop's bounds belongs to a statement that has no value.
+    called = builtin_name(getattr(op.site.statement.node, "value", None))
     return next((name for part, name in _INSTRUCTIONS.items() if part in called), "")
 
 
