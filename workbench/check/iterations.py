@@ -108,11 +108,8 @@ class Iterations:
 
 def _pipelines(naming: UserNames) -> dict[str, tuple[_Pipeline, list[int]]]:
     """For each block, its outermost pipeline, an asynchronous one first, and its stages there."""
-    module = naming.before("InjectSoftwarePipeline")
     found: dict[str, tuple[_Pipeline, list[int]]] = {}
-    for loop in collect(
-        [func.body for func in module.functions.values()] if module else [], tirx.For
-    ):
+    for loop in collect(naming.bodies_before("InjectSoftwarePipeline"), tirx.For):
         lists = pipeline_of(loop)
         trips = lists and naming.number(loop.extent)
         if not lists or not trips:

@@ -131,9 +131,7 @@ def execution(state: State) -> Execution:
         # The reference is wanted only for the inputs that it chooses.
         problem = Problem(state)
         reference = Reference(problem, seconds / 10)
-        naming = UserNames(
-            lowering, final_plan(lowering, problem), problem.parameters, problem.sizes
-        )
+        naming = UserNames(lowering, final_plan(lowering, problem), problem)
         recording = Tracer(naming, Iterations(naming))
         recording.run(reference.arguments, state.limits, time.monotonic() + seconds)
         return recording.execution()

@@ -64,9 +64,7 @@ class Judge:
 
     @functools.cached_property
     def _naming(self) -> UserNames:
-        return UserNames(
-            self._lowering, self._plan, self._reference.parameters, self._reference.sizes
-        )
+        return UserNames(self._lowering, self._plan, self._problem)
 
     @functools.cached_property
     def _iterations(self) -> Iterations:

@@ -51,7 +51,9 @@ class Layout:
                     raise NotModelled("a padding function followed by another change of layout")
                 pad = pad(*axes)
             grid = np.indices(shape, sparse=True)
-            arranged[...] = self._evaluate([pad], axes, grid)[0] if hasattr(pad, "ty") else pad
+            arranged[...] = (
+                on_grid([pad], axes, grid, self._sizes)[0] if hasattr(pad, "ty") else pad
+            )
         arranged[self._places] = array
         return arranged
 
@@ -72,14 +74,16 @@ class Layout:
     def _places(self) -> tuple[NDArray[Any], ...]:
         places: Sequence[Any] = np.indices(self._shape, sparse=True)
         for change in self._changes:
-            index_map = change.index_map
-            places = self._evaluate(index_map.final_indices, index_map.initial_indices, places)
+            mapping = change.index_map
+            places = on_grid(mapping.final_indices, mapping.initial_indices, places, self._sizes)
         return tuple(np.broadcast_to(each, self._shape) for each in places)
 
-    def _evaluate(self, nodes: Any, axes: Any, grid: Sequence[Any]) -> list[Any]:
-        context, known = bound_to(self._sizes, list(nodes)), dict[Expr, Any]()
-        for axis, values in zip(axes, grid, strict=False):
-            counter = Counter("", Const(int(np.min(values))), Const(int(np.max(values)) + 1))
-            context.bind(axis, cast(counter, type_of(axis)[0]))
-            known[counter] = values
-        return [evaluate(value(context, node), known) for node in nodes]
+
+def on_grid(nodes: Any, axes: Any, grid: Sequence[Any], sizes: Mapping[str, float]) -> list[Any]:
+    """TVM's expressions as arrays, where the variables ``axes`` take the values in ``grid``."""
+    context, known = bound_to(sizes, list(nodes)), dict[Expr, Any]()
+    for axis, values in zip(axes, grid, strict=False):
+        counter = Counter("", Const(int(np.min(values))), Const(int(np.max(values)) + 1))
+        context.bind(axis, cast(counter, type_of(axis)[0]))
+        known[counter] = values
+    return [evaluate(value(context, node), known) for node in nodes]

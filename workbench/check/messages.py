@@ -224,18 +224,13 @@ class Messages:
             if loop.name and loop is not steady
         ]
         if site.thread:
-            values.insert(
-                sum(
-                    bool(loop.name) for loop in site.loops[: site.host_loops] if loop is not steady
-                ),
-                _thread(site, fault.thread),
-            )
+            outside = [c for c in site.loops[: site.host_loops] if c.name and c is not steady]
+            values.insert(len(outside), _thread(site, fault.thread))
         details = ", ".join(filter(None, values))
         if iteration is None:
             return f" at {details}" if details else ""
-        return f" in iteration {iteration.number} of `{iteration.loop}`" + f" ({details})" * bool(
-            details
-        )
+        when = f" in iteration {iteration.number} of `{iteration.loop}`"
+        return f"{when} ({details})" if details else when
 
 
 def _thread(site: AccessSite, number: int) -> str:

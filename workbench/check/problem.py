@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -87,17 +88,16 @@ class Problem:
 
     def _planned(self) -> Instrumentation | None:
         try:
-            if not is_schedulable(self.func):
-                # Its threads are part of its meaning, and only that pass says what a tile op does.
-                self.func, self.in_lockstep = self._with_explicit_threads(), True
-                return Instrumentation(read_program(self.func, self.loaded, "lockstep"))
-            try:
-                return self._serial(last_thread_first=False)
-            except NeedsWarps:
-                # A tensor-core instruction is one operation of a whole warp, so the threads cannot
-                # take turns. Keeping them in step gives the function its meaning.
-                self.in_lockstep = True
-                return Instrumentation(read_program(self.func, self.loaded, "lockstep"))
+            if is_schedulable(self.func):
+                # A tensor-core instruction is one operation of a whole warp, so with one the
+                # threads cannot take turns. Keeping them in step gives the function its meaning.
+                with contextlib.suppress(NeedsWarps):
+                    return self._serial(last_thread_first=False)
+            else:
+                # Its threads are part of its meaning, and only lowering says what a tile op does.
+                self.func = self._with_explicit_threads()
+            self.in_lockstep = True
+            return Instrumentation(read_program(self.func, self.loaded, "lockstep"))
         except NeedsThreads as error:
             self.trouble = f"it has no serial meaning, since it uses {error}"
         except NotModelled as error:

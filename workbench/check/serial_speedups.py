@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from tvm import s_tir, tirx
 
+from workbench.check.layouts import on_grid
 from workbench.ir.tree import collect, constant
 from workbench.sim import program as p
 from workbench.sim.dtypes import NotModelled
-from workbench.sim.expressions import Const, Counter, Expr, Op, binary, cast
-from workbench.sim.footprints import counters_of, evaluate
-from workbench.sim.from_tir.context import Context
-from workbench.sim.from_tir.values import type_of, value
+from workbench.sim.expressions import Const, Counter, Expr, Op, binary
+from workbench.sim.footprints import counters_of
 from workbench.sim.nests import is_thread_loop
 
 
@@ -89,13 +88,10 @@ def _index_decides_value(store: Any, extents: dict[Any, int | None]) -> bool:
         indices = [each for each in store.indices if variables(each) == {variable}]
         if any(each.same_as(variable) for each in indices):
             continue
-        if not indices or not (extent := extents.get(variable)):
+        if not indices or (extent := extents.get(variable) or 0) < 1:
             return False
-        context, counter = Context("serial"), Counter("", Const(0), Const(extent))
-        context.bind(variable, cast(counter, type_of(variable)[0]))
-        known: dict[Expr, Any] = {counter: np.arange(extent)}
         try:
-            places = np.broadcast_arrays(*(evaluate(value(context, x), known) for x in indices))
+            places = np.broadcast_arrays(*on_grid(indices, [variable], [np.arange(extent)], {}))
         except NotModelled:
             return False
         if np.unique(np.column_stack(places), axis=0).shape[0] < extent:

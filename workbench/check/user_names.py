@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import tvm
 from tvm import s_tir, tirx
 
 from workbench.check.merged_buffers import restore_names
+from workbench.check.problem import Problem
 from workbench.ir.printing import line_numbers
 from workbench.ir.provenance import block_of
 from workbench.ir.tree import collect
@@ -22,7 +22,7 @@ from workbench.sim.expressions import Const
 from workbench.sim.from_tir.values import value
 from workbench.sim.llvm.instrumentation import Instrumentation
 from workbench.sim.program import Access, Storage, TirStatement
-from workbench.sim.signature import Parameter, bound_to
+from workbench.sim.signature import bound_to
 
 
 @dataclass(frozen=True)
@@ -74,27 +74,21 @@ class BufferLayout:
 
 
 class UserNames:
-    def __init__(
-        self,
-        lowering: Lowering,
-        plan: Instrumentation,
-        parameters: Sequence[Parameter],
-        sizes: Mapping[str, float],
-    ) -> None:
-        self.lowering, self.plan, self.sizes = lowering, plan, sizes
-        self._parameters = parameters
+    def __init__(self, lowering: Lowering, plan: Instrumentation, problem: Problem) -> None:
+        self.lowering, self.plan, self._problem = lowering, plan, problem
         self._shapes: dict[tuple[Storage, str], BufferLayout] = {}
         restore_names(lowering, plan)
 
-    def before(self, name: str) -> tvm.IRModule | None:
-        """What went into a pass."""
-        position = self.lowering.index_of(name)
-        return None if position is None else self.lowering.passes[position].before
+    def bodies_before(self, name: str) -> list[Any]:
+        """The bodies of the functions that went into a pass, if it ran."""
+        if (position := self.lowering.index_of(name)) is None:
+            return []
+        return [func.body for func in self.lowering.passes[position].before.functions.values()]
 
     def number(self, node: Any) -> int | None:
         """The value of an extent, if the sizes settle it."""
         try:
-            found = value(bound_to(self.sizes, node), node)
+            found = value(bound_to(self._problem.sizes, node), node)
         except NotModelled:
             return None
         return found.low if isinstance(found, Const) else None
@@ -109,7 +103,7 @@ class UserNames:
         storage, name = access.storage, access.buffer or "a value passed between lanes"
         width = storage.type.bytes
         if storage.parameter is not None:
-            parameter = self._parameters[storage.parameter]
+            parameter = self._problem.parameters[storage.parameter]
             return _compact(parameter.name, parameter.array_shape, storage.type)
         neighbours = [each for each in self.plan.accesses if each.storage is storage]
         start = 0
@@ -143,8 +137,7 @@ class UserNames:
         """The buffers that go into two of the passes, by name."""
         found: dict[str, dict[str, list[Any]]] = {}
         for name in ("InjectSoftwarePipeline", "FlattenBuffer"):
-            found[name], module = {}, self.before(name)
-            bodies = [func.body for func in module.functions.values()] if module else []
+            found[name], bodies = {}, self.bodies_before(name)
             buffers = [each.buffer for each in collect(bodies, tirx.AllocBuffer)]
             buffers += [b for block in collect(bodies, s_tir.SBlock) for b in block.alloc_buffers]
             for buffer in buffers:
