@@ -9,6 +9,7 @@ from typing import Any
 from workbench import targets
 from workbench.engine import Job, Lane
 from workbench.measure import cuda, hexagon
+from workbench.measure.cuda import standalone_cuda
 from workbench.model.measurements import Device, Measurements
 from workbench.model.state import State
 
@@ -19,13 +20,13 @@ _OUTPUTS: Job[[State, Mapping[str, Any], bool], dict[str, Any]] = Job(
 )
 
 
-def measure(state: State, *, device: object = None) -> Measurements:
+def measure(state: State, *, device: object = None, baselines: bool = True) -> Measurements:
     """Verify the schedule's outputs and take the numbers that its target offers here.
 
     ``device`` is anything that ``Device.of`` accepts. Without it, nothing connects anywhere.
     """
     runner = pkgutil.resolve_name(targets.backend(state.options.target).runner)
-    result: Measurements = runner(state, Device.of(device))
+    result: Measurements = runner(state, Device.of(device), baselines=baselines)
     return result
 
 
@@ -33,11 +34,6 @@ def run(state: State, arrays: Mapping[str, Any]) -> dict[str, Any]:
     """The outputs by name, for numpy arrays by name."""
     needs_gpu = bool(targets.backend(state.options.target).device_binary)
     return _OUTPUTS(state, arrays, needs_gpu and cuda.can_run_here(state))
-
-
-def standalone_cuda(state: State) -> str:
-    """One ``.cu`` file that verifies and times a CUDA schedule, and needs only ``nvcc``."""
-    return cuda.standalone_source(state)
 
 
 def warm() -> None:

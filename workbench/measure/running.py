@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from workbench import check
 from workbench.engine import Job, Lane
 from workbench.model.limits import Limits
@@ -10,7 +12,7 @@ from workbench.model.state import State
 
 METRICS = ("time", "gflops", "bandwidth")
 
-REQUIRE_SERVERS: Job[[Limits, Device], int] = Job(
+REQUIRE_SERVERS: Job[[Limits, Device], None] = Job(
     "workbench.measure.jobs:require_servers",
     Lane.BACKGROUND,
     doing="asking the RPC tracker",
@@ -46,3 +48,7 @@ def timed(
         doing=f"running the kernel on `{device}`",
     )
     return remote(state, device, baselines)
+
+
+def noted(result: Measurements, note: str) -> Measurements:
+    return replace(result, notes=(*result.notes, note))

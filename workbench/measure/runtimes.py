@@ -98,13 +98,10 @@ class Server(Runtime):
             # gets code for a generic one.
             attributes = {"kind": "llvm"} | chosen | self._own_target()
         self._uploads += 1
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, f"kernel{self._uploads}.o")
-            codegen_build(lowering.host, tvm.target.Target(attributes)).write_to_file(
-                str(path), "o"
-            )
-            self._session.upload(bytearray(path.read_bytes()), path.name)
-        return self._session.load_module(path.name)
+        name = f"kernel{self._uploads}.o"
+        module = codegen_build(lowering.host, tvm.target.Target(attributes))
+        self._session.upload(bytearray(object_code(module)), name)
+        return self._session.load_module(name)
 
     def gpu(self) -> Any:
         if not self.function(_CUDA_LOADER) or not self.device("cuda").exist:
@@ -158,6 +155,13 @@ def gpu_architecture(limits: Limits, device: Device) -> str:
 
 def architecture(card: Any) -> str:
     return "sm_" + str(card.compute_version).replace(".", "")
+
+
+def object_code(module: tvm.runtime.Module) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "kernel.o")
+        module.write_to_file(str(path), "o")
+        return path.read_bytes()
 
 
 def _failure(error: Exception) -> WorkbenchError:

@@ -20,6 +20,7 @@ from workbench.measure.cpu import processor
 from workbench.measure.cpu.numpy_program import numpy_program
 from workbench.measure.cpu.numpy_timing import time_numpy
 from workbench.measure.cuda import runs_on
+from workbench.measure.running import noted
 from workbench.measure.verification import Verifier
 from workbench.model.errors import WorkbenchError
 from workbench.model.measurements import Baseline, Device, Measurement, Measurements
@@ -112,9 +113,9 @@ def measure(state: State, device: Device | None, baselines: bool) -> Measurement
     unscheduled = tuple(Baseline(name="unscheduled", measurements=each) for each in others)
     result = replace(result, measurements=ours, baselines=unscheduled)
     if len(kernel.samples) == 1:
-        result = _noted(result, "The kernel is so slow that this is one run, with no warm-up.")
+        result = noted(result, "The kernel is so slow that this is one run, with no warm-up.")
     elif (ours[0].spread or 0) > _NOISY * ours[0].value:
-        result = _noted(result, "The samples differ widely: something else is using the machine.")
+        result = noted(result, "The samples differ widely: something else is using the machine.")
     if baselines and device is None and judgement.verified:
         return _beside_numpy(result, state, verifier, deadline)
     return result
@@ -189,7 +190,7 @@ def _beside_numpy(
 ) -> Measurements:
     program = numpy_program(scheduled_func(state.after(0)), verifier.inputs.sizes)
     if program is None:
-        return _noted(result, "numpy is left out: this kernel is not a chain of array operations.")
+        return noted(result, "numpy is left out: this kernel is not a chain of array operations.")
     report_progress(None, "Timing numpy")
     variables = dict(zip(program.parameters, verifier.inputs.unscheduled, strict=True))
     seconds = min(_NUMPY_SECONDS, (deadline - time.monotonic()) / 2)
@@ -198,14 +199,10 @@ def _beside_numpy(
             program.setup, program.body, variables, processor.threads(), seconds
         )
     except WorkbenchError as error:
-        return _noted(result, f"numpy is left out. {error}")
+        return noted(result, f"numpy is left out. {error}")
     if not verifier.judge(outputs, scheduled=False).verified:
-        return _noted(result, "numpy is left out: its results differ from the kernel's.")
+        return noted(result, "numpy is left out: its results differ from the kernel's.")
     numpy = Baseline(
         name="numpy", measurements=_figures(times, state, verifier), detail=program.body
     )
     return replace(result, baselines=(*result.baselines, numpy))
-
-
-def _noted(result: Measurements, note: str) -> Measurements:
-    return replace(result, notes=(*result.notes, note))

@@ -18,7 +18,7 @@ from workbench.model.primitives import Operand, primitive, values_of
 from workbench.model.steps import Code, Live, Ref, RefKind, Step, Table, Value
 from workbench.schedule import intrinsics
 from workbench.schedule.draft import Snapshot
-from workbench.source.interpret.evaluate import code_of, evaluate_code
+from workbench.source.interpret.evaluate import code_of, evaluate_code, is_int32
 from workbench.source.interpret.lambdas import check_code
 
 Access = Literal["read", "write"]
@@ -164,13 +164,9 @@ def _arity(now: Snapshot, parameter: Operand, bound: dict[str, Value]) -> int | 
     """How many indices a function argument is called with, for one that takes ``*indices``."""
     if "block" not in bound:
         return None
-    block, buffer, index_map = (
-        node_of(now, bound["block"]),
-        bound.get("buffer"),
-        bound.get("index_map"),
-    )
+    buffer, index_map = bound.get("buffer"), bound.get("index_map")
     if not isinstance(buffer, Ref):
-        return len(block.stmt.iter_vars)
+        return len(node_of(now, bound["block"]).stmt.iter_vars)
     n_indices = len(now.outline.buffer(buffer.name).shape)
     if parameter.kind is kinds.PAD_VALUE and isinstance(index_map, Code):
         return len(IndexMap.from_func(evaluate_code(index_map.text), ndim=n_indices).final_indices)
@@ -179,7 +175,7 @@ def _arity(now: Snapshot, parameter: Operand, bound: dict[str, Value]) -> int | 
 
 def _as_text(value: Value, arity: Callable[[], int | None]) -> Value:
     if isinstance(value, Live):
-        if type(value.value).__name__ == "StringImm" or _is_int32(value.value):
+        if type(value.value).__name__ == "StringImm" or is_int32(value.value):
             return plain_value(value.value)  # type: ignore[no-any-return]
         return code_of(value.value, ndim=arity())
     if isinstance(value, Code):
@@ -189,7 +185,3 @@ def _as_text(value: Value, arity: Callable[[], int | None]) -> Value:
     if isinstance(value, Table):
         return Table(tuple((key, _as_text(item, arity)) for key, item in value.items))
     return value
-
-
-def _is_int32(value: Any) -> bool:
-    return type(value).__name__ == "IntImm" and str(value.ty.dtype) == "int32"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -104,10 +103,12 @@ class Draft:
         """Call one of TVM's primitives. Nodes and stored values may stand among the arguments."""
         args = self._with_handles(args)
         kwargs = {name: self._with_handles(value) for name, value in kwargs.items()}
-        with self._tracking():
-            result = getattr(self.sch, method)(
-                *map(self._live, args), **{name: self._live(v) for name, v in kwargs.items()}
-            )
+        # A block or loop keeps its `StmtSRef` through a primitive, which tells us its origin.
+        known = {self._identity(node): node.origin for node in self.now.nodes}
+        result = getattr(self.sch, method)(
+            *map(self._live, args), **{name: self._live(v) for name, v in kwargs.items()}
+        )
+        self.now = self._survey(known, self.now)
         self._note(method, args, kwargs, result)
         return result
 
@@ -179,13 +180,6 @@ class Draft:
             return intrinsics.register(value, self.limits)
         return evaluate_code(value.text) if isinstance(value, Code) else value
 
-    @contextmanager
-    def _tracking(self) -> Iterator[None]:
-        # A block or loop keeps its `StmtSRef` through a primitive, which tells us its origin.
-        known = {self._identity(node): node.origin for node in self.now.nodes}
-        yield
-        self.now = self._survey(known, self.now)
-
     def _identity(self, node: Node) -> Any:
         # The schedule's own `get_sref` spends most of a step's time checking its argument's type.
         return node.stmt if node.in_init else self.sch.state.get_sref(node.stmt)
@@ -201,12 +195,8 @@ class Draft:
         # A primitive that changes a buffer's scope or layout puts a new object in its place.
         replaced = {place: old[buffer] for place, buffer in before.accesses()} if before else {}
         for place, buffer in accesses:
-            heir = replaced.get(place)
-            if buffer not in now.buffer_origins and heir not in (
-                None,
-                *now.buffer_origins.values(),
-            ):
-                now.buffer_origins[buffer] = replaced[place]
+            if place in replaced and replaced[place] not in now.buffer_origins.values():
+                now.buffer_origins.setdefault(buffer, replaced[place])
         for _, buffer in accesses:
             if buffer not in now.buffer_origins:
                 now.buffer_origins[buffer] = self._new_origin("buffer")

@@ -29,6 +29,7 @@ from workbench.ir.printing import print_kernel
 from workbench.model.errors import WorkbenchError, suggest
 from workbench.model.limits import Limits
 from workbench.model.steps import Intrinsic, Step
+from workbench.source import tvm_objects
 from workbench.source.interpret.parse import parse_kernel
 from workbench.source.upgrade.intrinsic_names import OLD_CONSTANTS, RENAMED
 
@@ -142,10 +143,14 @@ def built_in() -> dict[str, tuple[Any, Any]]:
         with replaced(_hook, "importing", True):
             importlib.import_module(PACKAGE)
         if not is_worker():
-            for name in [name for name in sys.modules if name.startswith(PACKAGE)]:
+            for name in _imported_modules():
                 del sys.modules[name]
             del s_tir.tensor_intrin
     return _intrinsics
+
+
+def _imported_modules() -> dict[str, ModuleType]:
+    return {name: module for name, module in sys.modules.items() if name.startswith(PACKAGE)}
 
 
 def exported(name: str) -> Any:
@@ -153,16 +158,16 @@ def exported(name: str) -> Any:
     if not _EXPORTED.fullmatch(name):
         return None
     built_in()
-    modules = (module for path, module in sys.modules.items() if path.startswith(PACKAGE))
+    modules = _imported_modules().values()
     return next((vars(m)[name] for m in modules if name in vars(m)), OLD_CONSTANTS.get(name))
 
 
 def add_old_names() -> None:
     """Lets a file that is about to run import the package, and its constants, as it once could."""
     built_in()
-    for name in [name for name in sys.modules if name.startswith(PACKAGE)]:
-        vars(sys.modules[name]).update(OLD_CONSTANTS)
-        sys.modules[name.replace("s_tir", "tir")] = sys.modules[name]
+    for name, module in _imported_modules().items():
+        vars(module).update(OLD_CONSTANTS)
+        sys.modules[name.replace("s_tir", "tir")] = module
 
 
 def _registered(name: str) -> Any:
@@ -174,7 +179,7 @@ def registered_by_user(name: str) -> Intrinsic | None:
     found = _registered(name)
     if found is None or (name in _intrinsics and found.impl.same_as(_parsed(name)[1])):
         return None
-    return Intrinsic(name, print_kernel(found.desc), print_kernel(found.impl))
+    return tvm_objects.intrinsic(name)
 
 
 def storable(given: str | Intrinsic) -> str | Intrinsic:

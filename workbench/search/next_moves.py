@@ -15,7 +15,7 @@ from workbench.model.outline import Suggestion
 from workbench.model.state import State
 from workbench.search.tuning import gpu_rule, vector_rules
 from workbench.search.tuning.choices import Chooser, divisors
-from workbench.search.tuning.sketch import Sketch
+from workbench.search.tuning.sketch import Sketch, is_padding, scopes, thread_loops
 
 _Rule = Callable[[Sketch, Node, str], tuple[str, str] | None]
 """Takes steps on a block, given with its name, and returns their title and reason."""
@@ -67,8 +67,8 @@ def _tried(rule: _Rule, state: State, block: Node) -> Suggestion | None:
 def _inline(sketch: Sketch, block: Node, name: str) -> tuple[str, str] | None:
     if block.is_reduction() or tree.is_copy(block.stmt) or not sketch.is_untouched(block):
         return None
-    if any(tree.is_call(call, "if_then_else") for call in tree.collect(block.stmt, object)):
-        return None  # Padding is cheaper in a copy than in every read.
+    if is_padding(block):
+        return None
     sketch.do("compute_inline", block)
     return f"Inline `{name}`", "Its result goes out to memory only to be read again."
 
@@ -113,16 +113,12 @@ def _thread_factors(extent: int | None) -> tuple[int, int]:
 
 def _feeds_fast_memory(block: Node) -> bool:
     """Such a block belongs inside the nest of the one that uses it."""
-    return any(b.scope() != "global" for side in ("read", "write") for b in block.buffers(side))
-
-
-def _threads(block: Node) -> list[Node]:
-    return [loop for loop in block.loops() if "threadIdx" in (loop.thread or "")]
+    return any(scope != "global" for scope in scopes(block, "read", "write"))
 
 
 def _split_reduction(sketch: Sketch, block: Node, name: str) -> tuple[str, str] | None:
     reducing = [loop for loop in block.loops() if loop.is_reduction()]
-    if not _threads(block) or len(reducing) != 1 or not gpu_rule.reused_inputs(block):
+    if not thread_loops(block) or len(reducing) != 1 or not gpu_rule.reused_inputs(block):
         return None
     (loop,) = reducing
     if loop.extent and loop.extent <= _REDUCTION_TILE:
@@ -142,12 +138,11 @@ def _split_reduction(sketch: Sketch, block: Node, name: str) -> tuple[str, str] 
 def _accumulate(sketch: Sketch, block: Node, name: str) -> tuple[str, str] | None:
     bound = [loop for loop in block.loops() if loop.thread]
     written = block.buffers("write")
-    if not (block.is_reduction() and _threads(block)) or any(x.is_reduction() for x in bound):
+    if not (block.is_reduction() and thread_loops(block)) or any(x.is_reduction() for x in bound):
         return None
-    if [buffer.scope() for buffer in written] != ["global"]:
+    if scopes(block, "write") != ["global"]:
         return None
-    (result,) = sketch.do("cache_write", block, 0, "local")
-    sketch.do("reverse_compute_at", result, bound[-1])
+    sketch.cache_output(block, "local", bound[-1])
     return f"Accumulate `{written[0].name}` in registers", (
         f"Every term of the sum now loads and stores `{written[0].name}` in global memory."
     )
@@ -156,7 +151,8 @@ def _accumulate(sketch: Sketch, block: Node, name: str) -> tuple[str, str] | Non
 def _share(sketch: Sketch, block: Node, name: str) -> tuple[str, str] | None:
     reducing = [loop for loop in block.loops() if loop.is_reduction()]
     inputs = gpu_rule.reused_inputs(block)
-    if not (_threads(block) and inputs and len(reducing) > 1) or any(x.thread for x in reducing):
+    is_bound = any(loop.thread for loop in reducing)
+    if is_bound or not (thread_loops(block) and inputs and len(reducing) > 1):
         return None
     for buffer in inputs:
         sketch.do("cooperative_fetch", block, buffer, reducing[0])
@@ -167,9 +163,7 @@ def _share(sketch: Sketch, block: Node, name: str) -> tuple[str, str] | None:
 
 
 def _stage_inputs(sketch: Sketch, block: Node, name: str) -> tuple[str, str] | None:
-    if not sketch.is_untouched(block) or any(
-        buffer.scope() != "global" for buffer in (*block.buffers("read"), *block.buffers("write"))
-    ):
+    if not sketch.is_untouched(block) or _feeds_fast_memory(block):
         return None
     band = vector_rules.split_band(sketch, block)
     if not band or not (inputs := vector_rules.fetch_bands(sketch, block, band)):

@@ -21,8 +21,9 @@ _VECTOR_BYTES = 16
 
 
 def plans(kind: str, access: Access, outline: Outline) -> Iterator[Plan]:
-    if kind in _CURES and any(each.name == access.block for each in outline.of_kind("block")):
-        yield from _CURES[kind](_Site(access, outline))
+    if any(each.name == access.block for each in outline.of_kind("block")):
+        for cure in _CURES.get(kind, ()):
+            yield from cure(_Site(access, outline))
 
 
 class _Site:
@@ -168,15 +169,11 @@ def _join_kernels(site: _Site) -> Iterator[Plan]:
                 yield _steps(("reverse_compute_at", reader.name, loop.name))
 
 
-def _any_of(*cures: Callable[[_Site], Iterator[Plan]]) -> Callable[[_Site], Iterator[Plan]]:
-    return lambda site: itertools.chain.from_iterable(cure(site) for cure in cures)
-
-
-_CURES = {
-    "bank-conflict": _any_of(_pad, _refetch, _vectorize, _move_lanes),
-    "uncoalesced-access": _any_of(_refetch, _vectorize, _stage, _move_lanes),
-    "scalar-copy": _any_of(_vectorize, _refetch),
-    "global-accumulation": _keep_sums,
-    "too-few-blocks": _more_blocks,
-    "local-in-global": _join_kernels,
+_CURES: dict[str, list[Callable[[_Site], Iterator[Plan]]]] = {
+    "bank-conflict": [_pad, _refetch, _vectorize, _move_lanes],
+    "uncoalesced-access": [_refetch, _vectorize, _stage, _move_lanes],
+    "scalar-copy": [_vectorize, _refetch],
+    "global-accumulation": [_keep_sums],
+    "too-few-blocks": [_more_blocks],
+    "local-in-global": [_join_kernels],
 }

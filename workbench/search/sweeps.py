@@ -6,7 +6,9 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
+from workbench import schedule
 from workbench.engine.watch import raise_if_cancelled
+from workbench.model.errors import WorkbenchError
 from workbench.model.measurements import Device
 from workbench.model.state import State
 from workbench.model.sweeps import Sweep
@@ -23,15 +25,24 @@ from workbench.search.variants import Values, axes_of, replacing_step, sets_pipe
 
 def sweep(
     state: State,
-    values: Mapping[int, Values],
-    metric: str | None,
-    device: Device | None,
-    gpu: object,
-    on_point: Callable[[Sweep], None] | None,
+    step: object,
+    values: Values,
+    *,
+    metric: str | None = None,
+    device: object = None,
+    gpu: object = None,
+    on_point: Callable[[Sweep], None] | None = None,
 ) -> Sweep:
-    """``values`` has the arguments to try for each step, by its position from 1."""
-    axes = axes_of(state, values)
-    swept = {position: state.steps[position - 1] for position in values}
+    """Check and measure the schedule with each combination of some steps' arguments.
+
+    ``step`` is a position from 1, a negative one from the end, or one of the steps; or else a
+    dictionary from those to their ``values``. ``on_point`` receives the sweep so far, once before
+    the first point and after each. A cancel or an interrupt returns the points that are done.
+    """
+    by_position = _by_position(state, step, values)
+    device = Device.of(device)
+    axes = axes_of(state, by_position)
+    swept = {position: state.steps[position - 1] for position in by_position}
     # Overlap shows in neither packets nor registers, so without hardware only the model sees it.
     pipelines = any(map(sets_pipeline, swept.values()))
     if metric is None and pipelines and "time" not in metrics(state, device):
@@ -52,18 +63,34 @@ def sweep(
     return _run(trials, start, variants(state, axes), on_point)
 
 
+def _by_position(state: State, step: object, values: Values) -> dict[int, Values]:
+    if not isinstance(step, Mapping):
+        return {schedule.position_of(state, step): values}
+    form = '`{1: {"factors": [[None, 8], [None, 16]]}, -1: {"depth": [2, 3]}}`'
+    if values or not step or not all(isinstance(own, Mapping) for own in step.values()):
+        raise WorkbenchError(
+            f"To sweep several steps, give one dictionary with all their arguments, like {form}."
+        )
+    found = {schedule.position_of(state, key): own for key, own in step.items()}
+    if len(found) < len(step):
+        raise WorkbenchError("Two keys of the dictionary mean the same step. Give each step once.")
+    return found
+
+
 def history(
     state: State,
-    metric: str | None,
-    device: Device | None,
-    gpu: object,
-    on_point: Callable[[Sweep], None] | None,
+    *,
+    metric: str | None = None,
+    device: object = None,
+    gpu: object = None,
+    on_point: Callable[[Sweep], None] | None = None,
 ) -> Sweep:
+    """Check and measure the loaded kernel and the schedule after each step: point n is step n."""
     planned = [
         Variant(f"{n} {step}", functools.partial(state.after, n))
         for n, step in enumerate(["loaded", *state.steps])
     ]
-    trials = Trials.measuring(state, metric, device, gpu)
+    trials = Trials.measuring(state, metric, Device.of(device), gpu)
     return _run(trials, Sweep(title="History", metric=str(trials.metric)), planned, on_point)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from workbench import check, perf, targets
+from workbench import check, measure, perf, targets
 from workbench.engine import Watch, report_progress
 from workbench.measure.running import REQUIRE_SERVERS
 from workbench.model.errors import Attempt, CancelledError, WorkbenchError, listing, suggest
@@ -100,11 +100,9 @@ class Trials:
         return point
 
     def measure(self, state: State) -> Measurements:
-        if self.metric != ESTIMATE:
-            runner = pkgutil.resolve_name(targets.backend(state.options.target).runner)
-            measured: Measurements = runner(state, self.device, baselines=False)
-            return measured
-        return perf.estimated_time(state, self.gpu)
+        if self.metric == ESTIMATE:
+            return perf.estimated_time(state, self.gpu)
+        return measure.measure(state, device=self.device, baselines=False)
 
     def with_numbers(self, point: Point, result: Measurements) -> Point:
         point = replace(point, measurements=result, measurement=result.get(str(self.metric)))

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -103,11 +105,18 @@ def save(session: Session, path: Path) -> None:
 def read(path: Path, limits: Limits) -> Session:
     """The session in a file, which is only read."""
     data = read_bytes(path.expanduser(), FILE_FACTOR * limits.text_bytes)
-    try:
+    with _errors_prefixed(f"`{path}` cannot be opened, and is left as it is."):
         _check_size(len(data), limits)
         return loads(decode(data), limits)
+
+
+@contextmanager
+def _errors_prefixed(words: str) -> Iterator[None]:
+    """Puts words before the message of any refusal, which keeps its type and its line."""
+    try:
+        yield
     except WorkbenchError as error:
-        error.args = (f"`{path}` cannot be opened, and is left as it is. {error}",)
+        error.args = (f"{words} {error}",)
         raise
 
 
@@ -230,12 +239,9 @@ def _session(data: dict[str, Any], limits: Limits) -> Session:
 
 def _script(fields: dict[str, Any], name: str, limits: Limits) -> str:
     text = "".join(_typed(line, str, name) + "\n" for line in _field(fields, name, list))
-    try:
-        if not exact.holds_copy(text):  # The text of such a kernel is never parsed.
+    if not exact.holds_copy(text):  # The text of such a kernel is never parsed.
+        with _errors_prefixed(f"In its `{name}`:"):
             allowed.checked_script(text, limits)
-    except WorkbenchError as error:
-        error.args = (f"In its `{name}`: {error}",)
-        raise
     return text
 
 
@@ -243,7 +249,7 @@ def _history(data: dict[str, Any], limits: Limits) -> History:
     entries: list[Entry] = []
     depths = {ROOT: 0}
     for number, row in enumerate(_field(data, "history", list), 1):
-        try:
+        with _errors_prefixed(f"In entry {number} of its history:"):
             fields = _typed(row, dict, "history")
             _within(fields.get("id"), "id", number, number)
             parent = _within(fields.get("parent"), "parent", ROOT, number - 1)
@@ -252,9 +258,6 @@ def _history(data: dict[str, Any], limits: Limits) -> History:
                 raise limits.exceeded("steps", f"It is step {depths[number]:,} of its branch.")
             step = _step(fields, depths[number], limits)
             entries.append(Entry(number, parent, step, _optional_text(fields, "branch")))
-        except WorkbenchError as error:
-            error.args = (f"In entry {number} of its history: {error}",)
-            raise
     current = _within(data.get("current"), "current", ROOT, len(entries))
     history = History(tuple(entries), current, _within(data.get("tip"), "tip", ROOT, len(entries)))
     if current != ROOT and current not in (entry.id for entry in history.path(history.tip)):

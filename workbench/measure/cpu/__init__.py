@@ -26,7 +26,6 @@ def measure(state: State, device: Device | None, *, baselines: bool = True) -> M
     if error := attempt.error:
         start = Measurements(notes=(str(error),))
     if not start.measurements:
-        note = f"The unscheduled kernel has no figures. {start.notes[0]}"
-        return replace(result, notes=(*result.notes, note))
+        return running.noted(result, f"The unscheduled kernel has no figures. {start.notes[0]}")
     baseline = Baseline(name="unscheduled", measurements=start.measurements)
     return replace(result, baselines=(baseline, *result.baselines))

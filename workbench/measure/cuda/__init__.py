@@ -73,7 +73,7 @@ def _run(state: State, device: Device | None) -> Measurements:
     if error := attempt.error:
         return Measurements(notes=(f"Nothing ran. {mismatch}, so we tried {card}. {error}",))
     run = running.timed(state, device, baselines=False)
-    return replace(run, notes=(*run.notes, f"{mismatch}, so it ran a build for {card}."))
+    return running.noted(run, f"{mismatch}, so it ran a build for {card}.")
 
 
 def can_run_here(state: State) -> bool:
@@ -90,6 +90,7 @@ def runs_on(arch: str, card: str) -> bool:
     return built // 10 == present // 10 and built <= present
 
 
-def standalone_source(state: State) -> str:
+def standalone_cuda(state: State) -> str:
+    """One ``.cu`` file that verifies and times a CUDA schedule, and needs only ``nvcc``."""
     toolchains.require_cuda(state, "A standalone `.cu` file")
     return _STANDALONE(state)

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import tvm
@@ -15,6 +13,8 @@ from tvm.tirx.build import codegen_build
 from workbench.lowering import require_buildable
 from workbench.lowering.record import Lowering, lower
 from workbench.measure.hexagon import SCALAR_BUILD
+from workbench.measure.running import noted
+from workbench.measure.runtimes import object_code
 from workbench.measure.verification import Verifier
 from workbench.model.errors import CrashError, WorkbenchError
 from workbench.model.limits import Limits
@@ -56,8 +56,7 @@ def measure(state: State, baselines: bool) -> Measurements:
         if verifier.judge(start.arguments, scheduled=False).verified is False:
             raise WorkbenchError("As it was loaded, its outputs are wrong.")
     except WorkbenchError as error:
-        note = f"The unscheduled kernel has no figures. {error}"
-        return replace(result, notes=(*result.notes, note))
+        return noted(result, f"The unscheduled kernel has no figures. {error}")
     return replace(result, baselines=(Baseline(name="unscheduled", measurements=_figures(start)),))
 
 
@@ -66,12 +65,12 @@ def _emulate(
 ) -> tuple[qemu.Emulation, tuple[str, ...]]:
     notes = []
     try:
-        run = qemu.emulate(_object(lowering.generated), arguments, seconds)
+        run = qemu.emulate(object_code(lowering.generated), arguments, seconds)
     except CrashError:
         if lowering.target.host.attrs["mcpu"] in ("hexagonv65", "hexagonv66"):
             raise
         older = tvm.target.Target(dict(lowering.target.host.export()) | _WITHOUT_HVX_FLOATS)
-        run = qemu.emulate(_object(codegen_build(lowering.host, older)), arguments, seconds)
+        run = qemu.emulate(object_code(codegen_build(lowering.host, older)), arguments, seconds)
         notes.append(
             SCALAR_BUILD
             if _HVX_FLOAT.search(lowering.generated.inspect_source("s"))
@@ -82,13 +81,6 @@ def _emulate(
     if "packets" not in run.counts:
         notes.append("The run is too long for QEMU's 32-bit counters; smaller sizes give packets.")
     return run, tuple(notes)
-
-
-def _object(module: tvm.runtime.Module) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "kernel.o")
-        module.write_to_file(str(path), "o")
-        return path.read_bytes()
 
 
 def _figures(run: qemu.Emulation) -> tuple[Measurement, ...]:

@@ -22,10 +22,10 @@ _ANSWER_SECONDS = 3
 _ATTEMPTS = 3
 
 
-def require_servers(limits: Limits, device: Device) -> int:
-    """Job: how many servers have the device's key. Refuses if none has."""
+def require_servers(limits: Limits, device: Device) -> None:
+    """Job. Refuses if no server has the device's key."""
     with _connection(device) as tracker:
-        return _servers(tracker, device)
+        _servers(tracker, device)
 
 
 def borrow(device: Device, limits: Limits) -> tuple[rpc.RPCSession, str, float]:

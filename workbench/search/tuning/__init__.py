@@ -52,11 +52,14 @@ _CHECKING_SHARE = 0.25
 
 def tune(
     state: State,
+    *,
     budget: object,
-    device: Device | None,
-    gpu: object,
-    on_result: Callable[[Tuning], None] | None,
+    device: object = None,
+    gpu: object = None,
+    on_result: Callable[[Tuning], None] | None = None,
 ) -> Tuning:
+    """Search for ``budget`` seconds. A cancel or an interrupt returns what has been found."""
+    device = Device.of(device)
     if (
         isinstance(budget, bool)
         or not isinstance(budget, numbers.Real)
@@ -89,6 +92,10 @@ class _Search:
         """The candidates that were checked, by their positions."""
         self.check_seconds: list[float] = []
         self.finished = False
+        self.estimates = profile.has_profile(trials.start)
+        """Whether candidates come with an estimate. If not, each one is measured."""
+        self.makes_short_list = self.estimates and trials.metric != ESTIMATE
+        """Whether the estimate only chooses the candidates that a device then times."""
 
     @property
     def elapsed(self) -> float:
@@ -114,8 +121,8 @@ class _Search:
     def _reserve(self) -> float:
         """The time to keep for the last checks."""
         needed = (_FINALISTS + 0.5) * max(self.check_seconds[-3:], default=self.budget / 12)
-        if profile.has_profile(self.trials.start) and self.trials.metric != ESTIMATE:
-            return self.budget / 2  # The estimate only makes the short list for the device.
+        if self.makes_short_list:
+            return self.budget / 2
         return min(needed, 0.35 * self.budget)
 
     @contextlib.contextmanager
@@ -132,8 +139,7 @@ class _Search:
         raise_if_cancelled("tuning")
 
     def _propose(self, seconds: float, seed: int) -> None:
-        start = self.trials.start
-        estimates = profile.has_profile(start)
+        start, estimates = self.trials.start, self.estimates
         card = profile.card_for(start.options.target, self.trials.gpu).name if estimates else None
         # The first batch is one candidate, so that even a short budget has something to check.
         most = 1 if seed == 1 else 1000 if estimates else 3
@@ -172,7 +178,7 @@ class _Search:
         return any(self.candidates[n].seconds < 0.9 * best for n in self._unchecked()[:1])
 
     def _needs_finalist(self) -> bool:
-        if profile.has_profile(self.trials.start) and self.trials.metric != ESTIMATE:
+        if self.makes_short_list:
             return True
         return any(n not in self.points for n in self._ranked()[:_FINALISTS])
 
@@ -191,7 +197,7 @@ class _Search:
             if point.passed and candidate.numbers:
                 point = self.trials.with_numbers(point, candidate.numbers)
                 self.points[position] = point
-                if profile.has_profile(state):
+                if self.estimates:
                     point = self._final(point, state)
             self.points[position] = point
             if not point.passed:
@@ -205,24 +211,19 @@ class _Search:
         return replace(point, measurement=None, error=str(attempt.error))
 
     def result(self) -> Tuning:
-        def trial(position: int, each: Candidate) -> Trial:
-            time = each.numbers and (each.numbers.get("time") or each.numbers.get(ESTIMATE))
-            return Trial(
-                rule=each.rule,
-                measurement=time or None,
-                error=each.error,
-                point=self.points.get(position),
-            )
-
         def rank(point: Point) -> tuple[bool, float]:
             return not point.passed, point.measurement.value if point.measurement else math.inf
 
+        tried = (
+            Trial(rule=each.rule, measurement=each.time, error=each.error, point=self.points.get(n))
+            for n, each in enumerate(self.candidates)
+        )
         return Tuning(
             title="Tuning",
             metric=str(self.trials.metric),
             points=tuple(sorted(self.points.values(), key=rank)),
             planned=len(self.points),
-            tried=tuple(trial(n, each) for n, each in enumerate(self.candidates)),
+            tried=tuple(tried),
             budget=self.budget,
             given_steps=len(self.trials.start.steps),
         )

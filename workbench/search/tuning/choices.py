@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from workbench.model.measurements import Measurements
+from workbench.model.measurements import Measurement, Measurements
 from workbench.model.steps import Step
 
 
@@ -31,11 +31,15 @@ class Candidate:
     error: str | None = None
 
     @property
+    def time(self) -> Measurement | None:
+        """Measured, or else estimated."""
+        numbers = self.numbers or Measurements()
+        return numbers.get("time") or numbers.get("estimated_time")
+
+    @property
     def seconds(self) -> float:
-        """Its time, measured or estimated. Infinite if it has none or has failed."""
-        numbers = self.numbers if not self.error else None
-        time = numbers and (numbers.get("time") or numbers.get("estimated_time"))
-        return time.value if time else math.inf
+        """Infinite if it has no time or has failed."""
+        return self.time.value if self.time and not self.error else math.inf
 
 
 class Chooser:

@@ -8,7 +8,7 @@ from workbench.ir import tree
 from workbench.ir.tree import Node
 from workbench.model.errors import WorkbenchError
 from workbench.search.tuning.choices import divisors
-from workbench.search.tuning.sketch import Sketch
+from workbench.search.tuning.sketch import Sketch, scopes, thread_loops
 
 _MOST_SUMS = 128
 """For each thread. More would not stay in registers."""
@@ -16,7 +16,7 @@ _MOST_SUMS = 128
 
 def tiles(sketch: Sketch) -> None:
     """Each part is left out if the schedule already has it."""
-    sketch.inline_elementwise(keep_padding=True)
+    sketch.inline_elementwise()
     main = sketch.heaviest()
     if main and main.is_reduction():
         padded = sketch.is_untouched(main) and _bind_tiles(sketch, main)
@@ -86,7 +86,7 @@ def _bind_tiles(sketch: Sketch, block: Node) -> bool:
 
 def _stage(sketch: Sketch, block: Node, padded: bool) -> None:
     """Sums in registers, and fetches what the threads share."""
-    bound = [loop for loop in sketch.now(block).loops() if "threadIdx" in (loop.thread or "")]
+    bound = thread_loops(sketch.now(block))
     if not bound or any(loop.is_reduction() for loop in bound):
         return
     reducing = [loop for loop in sketch.now(block).loops() if loop.is_reduction()]
@@ -98,9 +98,8 @@ def _stage(sketch: Sketch, block: Node, padded: bool) -> None:
         inner = [loop for loop in sketch.free_loops(block) if not loop.is_reduction()]
         sketch.reorder(*reducing, *inner)
         reducing = [sketch.fused(reducing[:-1]), reducing[-1]]
-    if [buffer.scope() for buffer in sketch.now(block).buffers("write")] == ["global"]:
-        (result,) = sketch.do("cache_write", block, 0, "local")
-        sketch.do("reverse_compute_at", result, bound[-1])
+    if scopes(sketch.now(block), "write") == ["global"]:
+        sketch.cache_output(block, "local", bound[-1])
     for name in shared if len(reducing) > 1 else ():
         # Rows of a padded array need not be aligned once the padding is inlined.
         widest = sketch.choose(f"vectors for {name}", (0, 1), int(not padded))

@@ -87,15 +87,10 @@ class Sketch:
     def is_untouched(self, block: Node) -> bool:
         return bool(self.free_loops(block)) and self.free_loops(block) == self.now(block).loops()
 
-    def inline_elementwise(self, keep_padding: bool = False) -> None:
-        """Folds blocks with no reduction into their consumers."""
+    def inline_elementwise(self) -> None:
+        """Folds blocks with no reduction and no padding into their consumers."""
         for block in self.blocks():
-            pads = any(tree.is_call(c, "if_then_else") for c in tree.collect(block.stmt, object))
-            if (
-                not block.is_reduction()
-                and self.is_untouched(block)
-                and not (pads and keep_padding)
-            ):
+            if not block.is_reduction() and self.is_untouched(block) and not is_padding(block):
                 self.attempt("compute_inline", block)
 
     def tile(self, name: str, extent: int | None, most: int, usual: int) -> int:
@@ -124,6 +119,16 @@ class Sketch:
         if depths != sorted(depths):
             self.do("reorder", *loops)
 
+    def cache_input(self, block: Node, buffer: str, scope: str, loop: Node) -> None:
+        """Has the block read a copy in ``scope``, which each iteration of ``loop`` makes."""
+        (copy,) = self.do("cache_read", block, buffer, scope)
+        self.do("compute_at", copy, loop)
+
+    def cache_output(self, block: Node, scope: str, loop: Node) -> None:
+        """Has the block write to ``scope``, from where each iteration of ``loop`` copies back."""
+        (copy,) = self.do("cache_write", block, 0, scope)
+        self.do("reverse_compute_at", copy, loop)
+
     def statements(self, loop: Node) -> list[LoopStatement]:
         prepared = pipelining.before_pipelining(self.draft.now.func)
         return list(pipelining.statements_of(pipelining.same_loop(prepared, self.now(loop).stmt)))
@@ -138,7 +143,7 @@ class Sketch:
             return
         loops = {}
         for block in self.blocks():
-            reads, writes = ([b.scope() for b in block.buffers(side)] for side in ("read", "write"))
+            reads, writes = scopes(block, "read"), scopes(block, "write")
             fetches = reads == ["global"] and writes != ["global"] and tree.is_copy(block.stmt)
             around = (loop for loop in reversed(block.loops()) if len(loop.children) > 1)
             if fetches and engine.moves(reads[0], writes[0]) and (loop := next(around, None)):
@@ -149,6 +154,19 @@ class Sketch:
                 if depth > 1:
                     lists = suggestion(self.statements(loop), depth)
                     self.attempt("pipeline", loop, stage=lists.stage, async_stages=[0])
+
+
+def thread_loops(block: Node) -> list[Node]:
+    return [loop for loop in block.loops() if "threadIdx" in (loop.thread or "")]
+
+
+def scopes(block: Node, *sides: str) -> list[str]:
+    return [buffer.scope() for side in sides for buffer in block.buffers(side)]
+
+
+def is_padding(block: Node) -> bool:
+    """Such a block is not inlined: padding is cheaper in a copy than in every read."""
+    return any(tree.is_call(call, "if_then_else") for call in tree.collect(block.stmt, object))
 
 
 def as_it_is(sketch: Sketch) -> None:

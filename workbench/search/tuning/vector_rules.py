@@ -10,7 +10,7 @@ from workbench.ir import tree
 from workbench.ir.tree import Node
 from workbench.lowering.record import tvm_target
 from workbench.search.tuning.choices import divisors
-from workbench.search.tuning.sketch import SYMBOLIC_EXTENT, Sketch
+from workbench.search.tuning.sketch import SYMBOLIC_EXTENT, Sketch, scopes
 
 _HVX_BYTES = 128
 _VTCM = "global.vtcm"
@@ -19,7 +19,7 @@ _VTCM = "global.vtcm"
 def register_tiles(sketch: Sketch) -> None:
     """For a CPU: a tile of sums stays in vector registers, beside a packed panel of an operand."""
     if sketch.choose("inline", (0, 1), 1):
-        sketch.inline_elementwise(keep_padding=True)
+        sketch.inline_elementwise()
     main = sketch.heaviest()
     if main and main.is_reduction() and sketch.is_untouched(main):
         tile_sums(sketch, main)
@@ -58,15 +58,13 @@ def tile_sums(sketch: Sketch, block: Node) -> None:
     down, row = sketch.do("split", rows, [None, height])
     across, column = sketch.do("split", columns, [None, width])
     sketch.reorder(across, *outer, down, *reducing, row, column)
-    (sums,) = sketch.do("cache_write", block, 0, "local")
-    sketch.do("reverse_compute_at", sums, down)
+    sketch.cache_output(block, "local", down)
     block = sketch.now(block)
     (axis,) = (block.stmt.iter_vars[n].var for n in sketch.now(column).driven_axes(block))
     for region in block.stmt.reads:
         is_panel = axis in tree.variables(region.region) and region.source.scope() == "global"
         if is_panel and sketch.choose(f"pack {region.source.name}", (0, 1), 1):
-            (panel,) = sketch.do("cache_read", block, region.source.name, "local")
-            sketch.do("compute_at", panel, across)
+            sketch.cache_input(block, region.source.name, "local", across)
     sketch.do("parallel", across)
     sketch.do("unroll", row)
     sketch.do("vectorize", column)
@@ -87,19 +85,17 @@ def _vectorize(sketch: Sketch, block: Node, loop: Node) -> list[Node]:
 
 def dma_bands(sketch: Sketch) -> None:
     """For Hexagon: DMA brings bands of the inputs into VTCM, and may take the results back."""
-    sketch.inline_elementwise(keep_padding=True)
+    sketch.inline_elementwise()
     main = sketch.heaviest()
     band = split_band(sketch, main) if main and sketch.is_untouched(main) else None
     stores = False
     if main and band:
         fetch_bands(sketch, main, band)
         if stores := bool(sketch.choose("store by DMA", (0, 1), 0)):
-            (copy,) = sketch.do("cache_write", main, 0, _VTCM)
-            sketch.do("reverse_compute_at", copy, band)
+            sketch.cache_output(main, _VTCM, band)
     for block in sketch.blocks():
-        scopes = {buffer.scope() for side in ("read", "write") for buffer in block.buffers(side)}
         # TVM makes no DMA of a vectorized copy.
-        is_transfer = tree.is_copy(block.stmt) and _VTCM in scopes
+        is_transfer = tree.is_copy(block.stmt) and _VTCM in scopes(block, "read", "write")
         if not is_transfer or (main and block.origin == main.origin):
             vectorize_last_axis(sketch, block)
     if main and band and len(sketch.now(band).children) > 1 + stores:
@@ -109,10 +105,8 @@ def dma_bands(sketch: Sketch) -> None:
             sketch.do("pipeline", band, stage=[0] * fetches + [depth - 1], async_stages=[0])
             return
         # The store goes first and from a version of its own, so that it overlaps the computation.
-        stage, order = (
-            [0] * fetches + [depth - 1, depth + 1],
-            [*range(fetches), fetches + 1, fetches],
-        )
+        stage = [0] * fetches + [depth - 1, depth + 1]
+        order = [*range(fetches), fetches + 1, fetches]
         sketch.do("pipeline", band, stage=stage, order=order, async_stages=[0, depth + 1])
         sketch.do("repair_waits")
 
@@ -141,8 +135,7 @@ def fetch_bands(sketch: Sketch, block: Node, band: Node) -> list[str]:
         if tree.variables(region.region) & moving and region.source not in block.buffers("write")
     ]
     for name in names:
-        (copy,) = sketch.do("cache_read", block, name, _VTCM)
-        sketch.do("compute_at", copy, band)
+        sketch.cache_input(block, name, _VTCM, band)
     return names
 
 

@@ -133,14 +133,15 @@ def _printed(variables: Sequence[Any], result: Any) -> tuple[str, str]:
         case ast.Expr(value=ast.Call(args=[ast.Lambda(args=arguments, body=ast.Tuple() as body)])):
             # The printer leaves an int32 bare, and TVM would give a bare number the buffer's type.
             texts = [
-                f"T.int32({unparse(node)})" if _is_int32(value) else unparse(node)
+                f"T.int32({unparse(node)})" if is_int32(value) else unparse(node)
                 for node, value in zip(body.elts, expressions, strict=True)
             ]
             return unparse(arguments), shape.format(*texts)
     raise WorkbenchError("TVM prints this expression in a form that is unknown.", detail=printed)
 
 
-def _is_int32(value: Any) -> bool:
+def is_int32(value: Any) -> bool:
+    """Whether it is a literal of the type that TVM prints as a bare number."""
     return isinstance(value, tvm.tirx.IntImm) and str(value.ty.dtype) == "int32"
 
 
