@@ -6,11 +6,12 @@ A copy that will not do raises a ``WorkbenchError``, which becomes the goal's fe
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Literal
 
 from workbench.lessons.evidence import Evidence
 from workbench.model.errors import WorkbenchError, listing, size, suggest
 from workbench.model.events import Execution
-from workbench.model.outline import Item, OutlineBuffer
+from workbench.model.outline import Item, Outline, OutlineBuffer
 from workbench.targets import backend
 
 _MEMORIES = {None: "temporary memory", "global": "temporary global memory", "global.vtcm": "VTCM"}
@@ -32,10 +33,7 @@ def readers(
     A tensorized load is a copy, though not a ``plain`` one.
     """
     outline = evidence.outline
-    found = [block for block in _innermost_blocks(evidence) if buffer in block.reads]
-    if not found:
-        hint = suggest(buffer, (each.name for each in outline.buffers))
-        raise WorkbenchError(f"No block reads `{buffer}`. {hint}")
+    found = _blocks_that("reads", buffer, outline)
 
     def is_copy(block: Item) -> bool:
         if any(outline.buffer(name).is_parameter for name in block.writes):
@@ -53,10 +51,7 @@ def readers(
 def writers(buffer: str, evidence: Evidence) -> list[Item]:
     """Every block that writes the buffer. Each must copy tiles of it from fast memory."""
     outline = evidence.outline
-    found = [block for block in _innermost_blocks(evidence) if buffer in block.writes]
-    if not found:
-        hint = suggest(buffer, (each.name for each in outline.buffers))
-        raise WorkbenchError(f"No block writes `{buffer}`. {hint}")
+    found = _blocks_that("writes", buffer, outline)
     for block in found:
         if not block.is_copy:
             raise WorkbenchError(f"`{block.name}` writes `{buffer}` directly, not through a copy.")
@@ -64,11 +59,15 @@ def writers(buffer: str, evidence: Evidence) -> list[Item]:
     return found
 
 
-def _innermost_blocks(evidence: Evidence) -> list[Item]:
-    outline = evidence.outline
+def _blocks_that(access: Literal["reads", "writes"], buffer: str, outline: Outline) -> list[Item]:
+    """The innermost blocks that use the buffer so. Refuses if there is none."""
     blocks = outline.of_kind("block")
     outer = {around.ref for block in blocks for around in outline.ancestors(block)}
-    return [block for block in blocks if block.ref not in outer]
+    found = [each for each in blocks if each.ref not in outer and buffer in getattr(each, access)]
+    if not found:
+        hint = suggest(buffer, (each.name for each in outline.buffers))
+        raise WorkbenchError(f"No block {access} `{buffer}`. {hint}")
+    return found
 
 
 def _require_tile(

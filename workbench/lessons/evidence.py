@@ -7,7 +7,7 @@ from functools import cached_property
 
 from workbench import check, schedule
 from workbench.api import opening
-from workbench.api.internal import on_store
+from workbench.api.internal import on_store, state_of
 from workbench.api.workbench import Workbench
 from workbench.engine import Job, Lane
 from workbench.model.errors import WorkbenchError
@@ -54,6 +54,13 @@ def with_patience(state: State) -> State:
     """For a second try at a run that was cut short, so that a slow machine fails no one."""
     limits = replace(state.limits, check_seconds=_PATIENCE * state.limits.check_seconds)
     return replace(state, limits=limits)
+
+
+def given_state(function: str, wb: object) -> State:
+    """The state of the workbench that a user gave to a function. Refuses anything else."""
+    if not isinstance(wb, Workbench):
+        raise WorkbenchError(f"`{function}` takes a `Workbench`, not a `{type(wb).__name__}`.")
+    return state_of(wb)
 
 
 def workbench_at(state: State) -> Workbench:

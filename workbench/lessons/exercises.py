@@ -11,7 +11,13 @@ from functools import cached_property
 from workbench.api import verdict
 from workbench.api.internal import state_of
 from workbench.api.workbench import Workbench
-from workbench.lessons.evidence import REARRANGED, Evidence, with_patience, workbench_at
+from workbench.lessons.evidence import (
+    REARRANGED,
+    Evidence,
+    given_state,
+    with_patience,
+    workbench_at,
+)
 from workbench.lessons.goals import CLEAN, Goal
 from workbench.lessons.progress import Mark, Progress
 from workbench.model.errors import WorkbenchError, listing
@@ -81,9 +87,7 @@ class Exercise:
 
     def judge(self, wb: Workbench) -> Progress:
         """Which goals the workbench's current state meets, with feedback on the others."""
-        if not isinstance(wb, Workbench):
-            raise WorkbenchError(f"`judge` takes a `Workbench`, not a `{type(wb).__name__}`.")
-        return self._progress(state_of(wb), verdict.judge)
+        return self._progress(given_state("judge", wb), verdict.judge)
 
     @property
     def _goals(self) -> tuple[Goal, ...]:

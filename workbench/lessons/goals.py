@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from workbench.api import verdict
 from workbench.api.workbench import Workbench
 from workbench.lessons import copies
 from workbench.lessons.copies import is_in, memory_name
 from workbench.lessons.evidence import Evidence, workbench_at
 from workbench.lessons.progress import Mark
 from workbench.model.errors import Attempt, WorkbenchError, count, size, suggest
-from workbench.model.tracks import duration
+from workbench.model.measurements import duration
 
 
 @dataclass(frozen=True)
@@ -194,10 +195,7 @@ def _transactions(space: str, unit: str, at_most: int) -> Goal:
 
 def _not_clean(evidence: Evidence) -> str | None:
     result = evidence.result
-    if result.passed:
-        return None
-    findings = sorted(result.findings, key=lambda finding: finding.severity != "error")
-    return f"It is {result.verdict}. {findings[0].message if findings else result.coverage}"
+    return None if result.passed else f"It is {result.verdict}. {verdict.why(result)}"
 
 
 CLEAN = Goal("The schedule checks clean", _not_clean)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import html
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from workbench import check, explain, schedule, targets
-from workbench.api.internal import state_of
 from workbench.api.workbench import Workbench
+from workbench.lessons.evidence import given_state
+from workbench.model.drawing import BRAND
 from workbench.model.errors import WorkbenchError, count, shorten, size
 from workbench.model.events import BufferInfo
 from workbench.model.markup import Html, tag
@@ -17,7 +18,6 @@ from workbench.model.state import State
 from workbench.perf.profile import has_profile, profile
 
 _ASYNC = "color-mix(in srgb, #a347ff 72%, currentColor)"
-_CHOSEN = "var(--jp-brand-color1, #1976d2)"
 _WARP = 32
 _BOX, _GAP, _PITCH = 170, 130, 54
 """A buffer's width, the room for an arrow, and the distance between rows, in pixels."""
@@ -29,7 +29,7 @@ class Picture:
 
     text: str
     """The same in words."""
-    svg: str = field(repr=False)
+    svg: str
 
     def __repr__(self) -> str:
         return self.text
@@ -40,7 +40,7 @@ class Picture:
 
 def draw_memory(wb: Workbench) -> Picture:
     """Each buffer in its level of memory, and each copy as an arrow between two of them."""
-    state = _state("draw_memory", wb)
+    state = given_state("draw_memory", wb)
     outline, run = schedule.outline(state), check.execution(state)
     if not run.buffers:
         raise WorkbenchError(f"There is nothing to draw. {run.cut or 'The kernel has no buffer.'}")
@@ -87,7 +87,7 @@ def draw_memory(wb: Workbench) -> Picture:
         x, y = corner(name)
         amount = f"{each.versions} × " * (each.versions > 1) + size(each.bytes_per_version)
         parts += [
-            _rectangle(x, y, _BOX, 42, fill=_CHOSEN, opacity=0.18),
+            _rectangle(x, y, _BOX, 42, fill=BRAND, opacity=0.18),
             _label(x + 8, y + 17, shorten(name, 21), font_family="monospace"),
             _label(x + 8, y + 34, amount),
         ]
@@ -144,7 +144,7 @@ def _arrow(
 
 def draw_tiles(wb: Workbench, loop: str, iteration: int = 1) -> Picture:
     """The part of each buffer that one iteration of a loop touches, with its halo."""
-    state = _state("draw_tiles", wb)
+    state = given_state("draw_tiles", wb)
     if not isinstance(loop, str) or type(iteration) is not int:
         raise WorkbenchError("`draw_tiles` takes the name of a loop, and a whole number.")
     tiles = explain.tiles_of(state, str(loop), iteration)
@@ -153,7 +153,7 @@ def draw_tiles(wb: Workbench, loop: str, iteration: int = 1) -> Picture:
 
 def draw_threads(wb: Workbench) -> Picture:
     """The grid of thread blocks, and one of them as warps of 32 threads."""
-    outline = schedule.outline(_state("draw_threads", wb))
+    outline = schedule.outline(given_state("draw_threads", wb))
     bound = [loop for loop in outline.of_kind("loop") if "Idx." in (loop.loop_kind or "")]
     if not bound:
         raise WorkbenchError("No loop is bound to thread blocks or threads yet. Use `bind` first.")
@@ -191,7 +191,7 @@ def draw_threads(wb: Workbench) -> Picture:
     shown = min(down * deep, 8)
     for row in range(shown):
         for column in range(min(across, 8)):
-            colour, opacity = ("currentColor", 0.15) if row or column else (_CHOSEN, 0.7)
+            colour, opacity = ("currentColor", 0.15) if row or column else (BRAND, 0.7)
             parts.append(_rectangle(22 * column, top + 22 * row, 19, 19, colour, opacity))
     if across > 8:
         parts.append(_label(180, top + 14, "…"))
@@ -202,7 +202,7 @@ def draw_threads(wb: Workbench) -> Picture:
         parts.append(_label(260, y + 14, f"warp {warp}"))
         for lane in range(min(_WARP, threads - warp * _WARP)):
             x = 312 + 17 * lane
-            parts.append(_rectangle(x, y, 16, 19, _CHOSEN, 0.25))
+            parts.append(_rectangle(x, y, 16, 19, BRAND, 0.25))
             number = str((warp * _WARP + lane) % width)
             parts.append(_label(x + 8, y + 13, number, text_anchor="middle", font_size="8.5"))
     bottom = top + 22 * max(shown, min(warps, 8)) + 14
@@ -214,12 +214,6 @@ def draw_threads(wb: Workbench) -> Picture:
 
 def _blocks_in(loop: Item, outline: Outline) -> list[Item]:
     return [block for block in outline.of_kind("block") if loop in outline.ancestors(block)]
-
-
-def _state(function: str, wb: object) -> State:
-    if not isinstance(wb, Workbench):
-        raise WorkbenchError(f"`{function}` takes a `Workbench`, not a `{type(wb).__name__}`.")
-    return state_of(wb)
 
 
 def _rectangle(

@@ -61,10 +61,9 @@ LOOPS = (
 # Caching
 
 
-def _cached_bands(wb: Workbench, rows: int) -> Workbench:
-    band, _ = wb.split("i", [None, rows])
+def _bands_of_four(wb: Workbench) -> None:
+    band, _ = wb.split("i", [None, 4])
     wb.compute_at(wb.cache_read("laplace", "A", VTCM), band)
-    return wb
 
 
 def _little_copied_twice(wb: Workbench) -> bool | str:
@@ -111,7 +110,7 @@ CACHING = (
             "`compute_at` cannot move a copy outwards, so if it is under a loop already, undo that "
             "step. Then split `i` by 4, and put the copy under the outer loop.",
         ],
-        solution=lambda wb: _cached_bands(wb, 4),
+        solution=_bands_of_four,
     ),
 )
 
@@ -162,16 +161,13 @@ def _vectorize_only_compute(wb: Workbench) -> None:
     wb.vectorize(wb.split("j", [None, 128])[1])
 
 
-def _two_copies(wb: Workbench, loop: str) -> Workbench:
-    for name in "AB":
-        wb.compute_at(wb.cache_read("add", name, VTCM), loop)
-    wb.pipeline(loop, stage=[0, 0, 1], async_stages=[0])
-    return wb
-
-
 def _two_row_bands() -> Workbench:
     wb = load("add_rows", "hexagon:v66")
-    return _two_copies(wb, wb.split("i", [None, 2])[0])
+    band, _ = wb.split("i", [None, 2])
+    for name in "AB":
+        wb.compute_at(wb.cache_read("add", name, VTCM), band)
+    wb.pipeline(band, stage=[0, 0, 1], async_stages=[0])
+    return wb
 
 
 HEXAGON = (

@@ -40,10 +40,8 @@ def tiled_matmul(target: str = "cuda:sm_80", tile: int = 32) -> Workbench:
     return wb
 
 
-def pipelined_matmul(
-    order: list[int], *, depth: int = 3, target: str = "cuda:sm_80", tile: int = 16
-) -> Workbench:
-    wb = tiled_matmul(target, tile)
+def pipelined_matmul(order: list[int], *, depth: int = 3, target: str = "cuda:sm_80") -> Workbench:
+    wb = tiled_matmul(target, tile=16)
     wb.pipeline("k_0", stage=[0, 0, depth - 1], order=order, async_stages=[0])
     return wb
 
