@@ -12,7 +12,7 @@ from workbench.api import verdict
 from workbench.engine import Watch, report_progress
 from workbench.engine.watch import raise_if_cancelled
 from workbench.lessons.attempts import exercise_of
-from workbench.model.findings import CheckResult
+from workbench.model.findings import CheckResult, Finding
 from workbench.model.state import State
 from workbench_widgets.channel import start_thread
 
@@ -30,6 +30,10 @@ class _Run:
     result: CheckResult | None = None
     error: Exception | None = None
     done: bool = False
+
+
+def errors_first(result: CheckResult) -> list[Finding]:
+    return sorted(result.findings, key=lambda finding: finding.severity != "error")
 
 
 def _with_fixes(state: State, result: CheckResult, budget: float | None = None) -> CheckResult:

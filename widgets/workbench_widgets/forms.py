@@ -87,6 +87,11 @@ def _argument(parameter: Operand, field: Any) -> Any:
     return field
 
 
+def filled_in(texts: Mapping[str, str]) -> dict[str, Any]:
+    """The value of each field that is not empty."""
+    return {name: typed(text) for name, text in texts.items() if text.strip()}
+
+
 def typed(text: str) -> Any:
     """The Python literal that a text spells, or else the text itself. Nothing is run."""
     text = text.strip()

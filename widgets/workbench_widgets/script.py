@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from workbench.lowering import diff
 from workbench.model.outline import Item, Outline
-from workbench.presentation import Token, tokens
+from workbench.presentation import tokens
+from workbench.presentation.highlighting import between
 from workbench.presentation.listing import Hidden, Listing, Reading, Shown
 
 _ACCESS = re.compile(r"\s*T\.(reads|writes)\(")
@@ -34,6 +35,7 @@ def lines(outline: Outline, before: str) -> list[dict[str, Any]]:
 
 
 def _marked(text: str, items: Mapping[int, Item]) -> list[Any]:
+    plain = tokens(text, "tvmscript")
     found: list[Any] = []
     at = 0
     for index, item in items.items():
@@ -43,17 +45,9 @@ def _marked(text: str, items: Mapping[int, Item]) -> list[Any]:
             name = re.escape(item.printed)
             match = re.compile(rf"(?:(?<=for )|(?<=, ))({name})(?=,| in )").search(text, at)
         if match:
-            found += [*_between(text, at, match.start()), ("", match[0], index)]
+            found += [*between(plain, at, match.start()), ("", match[0], index)]
             at = match.end()
-    return [*found, *_between(text, at, len(text))]
-
-
-def _between(text: str, start: int, stop: int) -> Iterator[Token]:
-    at = 0
-    for kind, piece in tokens(text, "tvmscript"):
-        if part := piece[max(start - at, 0) : max(stop - at, 0)]:
-            yield kind, part
-        at += len(piece)
+    return [*found, *between(plain, at, None)]
 
 
 def _indented(text: str, found: Sequence[Any]) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from workbench.model.charts import Bar, bar_chart
 from workbench.model.markup import Html, prose, tag
+from workbench.model.measurements import duration
 from workbench.model.state import State
-from workbench.model.tracks import duration
 from workbench.perf import profile as profiling
 
 

@@ -84,7 +84,7 @@ def _definition(state: State, text: str, taken: set[str]) -> tuple[str, str]:
 
 
 def _as_json(func: Any, taken: set[str]) -> tuple[str, str]:
-    name = _fresh(str(func.attrs.get("global_symbol", "main")), taken | _DEFINED | _RESERVED)
+    name = _fresh(str(func.attrs.get("global_symbol", "main")), taken | _RESERVED)
     shown = "".join(f"# {line}\n" for line in print_kernel(func).splitlines())
     note = "# TVM cannot read back what it prints of this function, so it is given as JSON.\n"
     return name, f"{shown}{note}{name} = tvm.ir.load_json({literal(json_of(func))})"

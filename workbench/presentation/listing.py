@@ -117,11 +117,9 @@ class Listing:
         if self.rows[row].kind == "replace":
             words = _changed_words(self.text(row, "old"), self.text(row, "new"))
             found = _overlaid(found, words[side == "new"], "word")
-        return (
-            _overlaid(found, [m.span() for m in pattern.finditer(text)], "hit")
-            if pattern
-            else found
-        )
+        if pattern:
+            found = _overlaid(found, [match.span() for match in pattern.finditer(text)], "hit")
+        return found
 
     def entries(self, reading: Reading) -> Iterator[Entry]:
         """What stands on the page, from top to bottom."""

@@ -127,9 +127,8 @@ class Viewport:
                 yield {"row": entry.row, "remark": {"kind": entry.remark.kind, "text": text}}
             return
         if isinstance(entry, Hidden):
-            new = [row.new for row in self._listing.rows[entry.start : entry.stop] if row.new] or [
-                0
-            ]
+            rows = self._listing.rows[entry.start : entry.stop]
+            new = [row.new for row in rows if row.new] or [0]
             fold = {
                 "label": entry.label,
                 "stop": entry.stop,

@@ -126,7 +126,7 @@ class Compare(View):
             then = State(session.kernel, session.history.steps(), session.options, state.limits)
             if then.key != state.key:
                 return then
-        return state.after(max(len(state.steps) - 1, 0))
+        return state.after(-1)
 
     @staticmethod
     def _options(state: State, target: str | None) -> Options:

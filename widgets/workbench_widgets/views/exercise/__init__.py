@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from workbench.api.progress import notebook_shell
 from workbench.lessons import Exercise, attempts, portfolio
 from workbench.lessons.progress import Progress
@@ -11,9 +9,7 @@ from workbench.model.errors import WorkbenchError
 from workbench.model.findings import CheckResult
 from workbench.model.state import State
 from workbench_widgets.base import View, action, query
-
-if TYPE_CHECKING:
-    from workbench_widgets.hub import Hub
+from workbench_widgets.hub import Hub
 
 
 class ExercisePanel(View):

@@ -49,7 +49,10 @@ function solution(view, box) {
 function overview(view, box) {
   const item = ({ name, status, met }) =>
     goalItem(met ? "met" : status === "not started" ? "pending" : "unmet", name, status);
-  const content = (work) => [h("strong", work.summary), h("ul.wb-goals", work.exercises.map(item))];
+  const content = (work) => [
+    h("strong", work.summary),
+    h("ul.wb-bare-list.wb-goals", work.exercises.map(item)),
+  ];
   return disclosure(view, "overview", box, content, { show: "My progress" });
 }
 
@@ -72,7 +75,7 @@ function handIn(view, learner, said) {
 
 export default function create(view) {
   const score = h("strong.wb-exercise-score", { role: "status" });
-  const goals = h("ul.wb-goals", { "aria-label": "Goals" });
+  const goals = h("ul.wb-bare-list.wb-goals", { "aria-label": "Goals" });
   let sheet = null;
   let judged = null;
 

@@ -8,8 +8,6 @@ from collections.abc import Mapping
 from workbench import lowering, schedule, targets
 from workbench.api.internal import store_of
 from workbench.model.errors import WorkbenchError
-from workbench.model.history import ROOT as ROOT
-from workbench.model.history import History as History
 from workbench.model.state import State
 from workbench.storage import session_file
 from workbench_widgets import forms
@@ -30,7 +28,7 @@ class Header(View):
     @query(follows="history")
     def session(self, state: State) -> object:
         """What every view can read as ``view.session``. ``key`` changes with the state."""
-        history, options = self.store.session.history, state.options
+        options = state.options
         symbols = schedule.outline(state.after(0)).symbols
         return {
             "key": state.key,
@@ -40,7 +38,6 @@ class Header(View):
             "async_copy": options.async_copy,
             "sizes": [(name, dict(options.sizes).get(name)) for name in symbols],
             "code": [(kind, _code(kind)[0]) for kind in lowering.code_kinds(state)],
-            "entry": history.current,
             "action": self.hub.actions.now().number,
             "can_undo": self.hub.actions.can_undo,
             "can_redo": self.hub.actions.can_redo,
@@ -65,7 +62,7 @@ class Header(View):
 
     @action
     def set_sizes(self, state: State, sizes: Mapping[str, str]) -> None:
-        self.wb.sizes = {name: forms.typed(text) for name, text in sizes.items() if text.strip()}
+        self.wb.sizes = forms.filled_in(sizes)
 
     @query(follows="nothing")
     def export(self, state: State, what: str) -> object:

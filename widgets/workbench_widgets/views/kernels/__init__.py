@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from workbench import gallery, source
 from workbench.api import opening, verdict
-from workbench.api.internal import store_of as store_of
 from workbench.api.progress import notebook_variables
 from workbench.api.store import Store
 from workbench.model.errors import Attempt, WorkbenchError
-from workbench.model.history import Session as Session
 from workbench.model.state import State
 from workbench.source import files
 from workbench.storage import session_file
 from workbench.storage.autosave import SavedWork
 from workbench_widgets import forms, script
 from workbench_widgets.base import View, action, query
-from workbench_widgets.hub import Hub as Hub
 
 _KERNEL_TYPES = ("PrimFunc", "IRModule", "Schedule", "TuningRecord")
 
@@ -108,7 +104,7 @@ class Kernels(View):
             target=target,
             func=func,
             sizes=None,
-            constants=_constants(constants),
+            constants=forms.filled_in(constants),
             original=None,
             async_copy=True,
             limits=self.store.limits,
@@ -119,7 +115,7 @@ class Kernels(View):
         self, state: State, given: Mapping[str, str], func: str | None, constants: Mapping[str, str]
     ) -> None:
         """Replays the steps on the edited text."""
-        values = _constants(constants)
+        values = forms.filled_in(constants)
         loaded = source.load(_kernel(given), func=func, constants=values, limits=state.limits)
         if loaded.kernel != state.kernel:
             self.hub.keeper.set_aside()
@@ -150,10 +146,6 @@ def _described(work: SavedWork) -> dict[str, object]:
         "last": steps[-1] if steps else None,
         "at": work.at,
     }
-
-
-def _constants(fields: Mapping[str, str]) -> dict[str, Any]:
-    return {name: forms.typed(text) for name, text in fields.items() if text.strip()}
 
 
 def _kernel(given: Mapping[str, str]) -> object:

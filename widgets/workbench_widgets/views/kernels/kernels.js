@@ -105,7 +105,7 @@ async function showChanges(view, opener) {
   dialog(opener, "What loading changed", () =>
     h(
       ".wb-sheet",
-      h("ul.wb-load-notes", notes),
+      h("ul.wb-bare-list.wb-load-notes", notes),
       changes.lines.length
         ? [h(".wb-heading", "Upgrade"), h(".wb-script", diffLines(changes.lines))]
         : null,

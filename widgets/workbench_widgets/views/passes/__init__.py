@@ -143,9 +143,8 @@ class PassesView(View):
     @action
     def take_back(self, state: State, name: str) -> None:
         """Deletes the step that skips or adds a pass."""
-        if step := next(
-            (one.step for one in _passes(state) if one.name == name and one.step), None
-        ):
+        steps = (one.step for one in _passes(state) if one.name == name and one.step)
+        if step := next(steps, None):
             self.wb.delete(step)
 
 

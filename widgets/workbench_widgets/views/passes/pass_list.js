@@ -48,7 +48,7 @@ export class PassList {
   #copiesLive;
   #box = h(".wb-pass-items", { role: "listbox", "aria-label": "Passes" });
   #end = h(".wb-pass-end");
-  #copies = h("ul.wb-pass-copies");
+  #copies = h("ul.wb-bare-list.wb-pass-copies");
 
   constructor(view, onchoose) {
     this.#view = view;

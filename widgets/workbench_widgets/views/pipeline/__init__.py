@@ -16,6 +16,7 @@ from workbench.model.state import State
 from workbench.model.steps import Step
 from workbench_widgets.advice import for_widget
 from workbench_widgets.base import View, action, query
+from workbench_widgets.checks import errors_first
 
 Draft: TypeAlias = Mapping[str, Sequence[int]]
 """``stage``, ``order`` and ``async_stages``."""
@@ -61,17 +62,15 @@ class Pipeline(View):
         applied = loop.pipeline
         if applied and pipelines.shape_problem(loop.name, statements, applied, state.limits):
             applied = None
-        is_exercise = (
-            attempts.exercise_of(state.kernel) is not None
-        )  # Its answer is not given away.
+        # In an exercise, the usual depth would give the answer away.
+        depth = 1 if attempts.exercise_of(state.kernel) else 2
         return {
             "loops": [other.name for other in loops],
             "name": loop.name,
-            "extent": loop.extent,
             "statements": statements,
             "annotated": any(key in loop.annotations for key in _KEYS),
             "applied": applied,
-            "usual": pipelines.suggestion(statements, 1 if is_exercise else 2),
+            "usual": pipelines.suggestion(statements, depth),
             "deepest": state.limits.stage + 1,
         }
 
@@ -92,7 +91,7 @@ class Pipeline(View):
     @query
     def verdict(self, state: State, loop: str, draft: Draft | None) -> Iterator[object]:
         for result in self.hub.checks.follow(_drafted(state, loop, draft)):
-            findings = sorted(result.findings, key=lambda finding: finding.severity != "error")
+            findings = errors_first(result)
             reasons = [finding.message for finding in findings[:1]]
             reasons += [str(copy) for copy in result.copies if not copy.is_async]
             fixes = {str(fix): fix.evidence for finding in findings for fix in finding.fixes}

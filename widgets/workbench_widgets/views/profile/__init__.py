@@ -11,10 +11,10 @@ from workbench.lessons.attempts import exercise_of
 from workbench.model.errors import WorkbenchError, count, size
 from workbench.model.findings import Finding, Fix
 from workbench.model.history import Entry
+from workbench.model.measurements import duration
 from workbench.model.profiles import Access, KernelProfile, Profile
 from workbench.model.roofline import Spot, flop_rate
 from workbench.model.state import State
-from workbench.model.tracks import duration
 from workbench.perf import profile as profiling
 from workbench.search.speed_fixes import findings_with_fixes
 from workbench_widgets.base import View, action, query

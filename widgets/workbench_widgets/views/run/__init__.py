@@ -8,13 +8,13 @@ from typing import Any
 from workbench import measure, search
 from workbench.model.errors import WorkbenchError
 from workbench.model.findings import CheckResult
-from workbench.model.measurements import Measurements
+from workbench.model.measurements import Measurements, duration
 from workbench.model.state import State
-from workbench.model.tracks import duration
 from workbench.perf import timeline
 from workbench.search.trials import ESTIMATE, metrics
 from workbench_widgets import forms
 from workbench_widgets.base import View, action, query
+from workbench_widgets.checks import errors_first
 from workbench_widgets.hub import Hub
 from workbench_widgets.views.run import sweeps
 
@@ -145,7 +145,7 @@ def checked(result: CheckResult) -> dict[str, object]:
         "verdict": result.standing,
         "summary": result.summary,
         "coverage": result.coverage,
-        "findings": sorted(result.findings, key=lambda finding: finding.severity != "error"),
+        "findings": errors_first(result),
         "copies": result.copies,
     }
 

@@ -141,7 +141,8 @@ export function verdict(view) {
       );
     };
     return (
-      all.length > 0 && h("div", h("h4.wb-heading", "Copies"), h("ul.wb-copies", all.map(row)))
+      all.length > 0 &&
+      h("div", h("h4.wb-heading", "Copies"), h("ul.wb-bare-list.wb-copies", all.map(row)))
     );
   }
 

@@ -39,7 +39,7 @@ class Schedule(View):
     @query
     def ir(self, state: State) -> object:
         outline = schedule.outline(state)
-        before = schedule.outline(state.after(max(len(state.steps) - 1, 0)))
+        before = schedule.outline(state.after(-1))
         return {
             **_choices(state, outline),
             "key": state.key,

@@ -125,7 +125,7 @@ function listOf(label, offered, values, set) {
   const others = offered.filter(([value]) => !values.includes(value));
   const add = (value) => value !== null && set([...values, value]);
   return h(
-    "ol.wb-name-list",
+    "ol.wb-bare-list.wb-name-list",
     { "aria-label": label },
     rows,
     others.length > 0 &&

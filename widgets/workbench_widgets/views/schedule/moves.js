@@ -53,10 +53,14 @@ export function moveList(groups, primitives, open) {
   }
 
   return [
-    h("ul.wb-moves", { "aria-label": "Possible moves" }, possible.map(group)),
+    h("ul.wb-bare-list.wb-moves", { "aria-label": "Possible moves" }, possible.map(group)),
     refused.length > 0 && [
       h(".wb-heading", "Not possible here"),
-      h("ul.wb-moves.wb-impossible", { "aria-label": "Refused moves" }, refused.map(group)),
+      h(
+        "ul.wb-bare-list.wb-moves.wb-impossible",
+        { "aria-label": "Refused moves" },
+        refused.map(group),
+      ),
     ],
   ];
 }

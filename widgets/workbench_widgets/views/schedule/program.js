@@ -51,7 +51,7 @@ export function program(view) {
       const depth = ancestors(ir.items, item).filter((outer) => !isRoot(outer)).length;
       const flow = `${[...new Set(item.reads)].join(", ")} → ${item.writes.join(", ")}`;
       return selectable(
-        "button.wb-tree-row",
+        "button.wb-row-button.wb-tree-row",
         index,
         { role: "treeitem", "aria-level": depth + 1, style: { "--depth": depth }, ...linked(item) },
         h("span.wb-muted", item.kind === "loop" ? "for" : "block"),

@@ -11,7 +11,11 @@ export function suggestions(view, open, close) {
     args: null,
     label: "Looking for the next move",
     draw: (found) => {
-      const list = h("ul.wb-moves", { "aria-label": "Suggested moves" }, found.map(item));
+      const list = h(
+        "ul.wb-bare-list.wb-moves",
+        { "aria-label": "Suggested moves" },
+        found.map(item),
+      );
       fill(el, found.length > 0 && [h(".wb-heading", "Likely next"), list]);
     },
     // They are only hints, and the moves below say what is wrong.

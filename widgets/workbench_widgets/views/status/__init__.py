@@ -9,6 +9,7 @@ from workbench.model.errors import WorkbenchError
 from workbench.model.state import State
 from workbench_widgets.advice import MORE_TIME, for_widget
 from workbench_widgets.base import View, query
+from workbench_widgets.checks import errors_first
 
 
 class Status(View):
@@ -17,7 +18,7 @@ class Status(View):
     @query
     def verdict(self, state: State) -> Iterator[object]:
         for result in self.hub.checks.follow(state):
-            findings = sorted(result.findings, key=lambda finding: finding.severity != "error")
+            findings = errors_first(result)
             reasons = [f.message for f in findings] + [c.reason for c in result.copies if c.reason]
             yield {
                 "verdict": result.standing,

@@ -113,7 +113,7 @@ export default function create(view) {
     return h(
       "li",
       h(
-        "button",
+        "button.wb-row-button",
         attributes,
         h("b", { "data-async": ASYNC.includes(kind) }, kind),
         h("span.wb-ellipsis", text),

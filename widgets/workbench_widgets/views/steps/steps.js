@@ -3,7 +3,10 @@ import { fill, h, prose, reveal } from "../../page/dom.js";
 import { menu, popover } from "../../page/layers.js";
 
 export default function create(view) {
-  const list = arrowKeys(h("ol.wb-step-list.wb-scroll", { "aria-label": "History" }), ".wb-step");
+  const list = arrowKeys(
+    h("ol.wb-bare-list.wb-step-list.wb-scroll", { "aria-label": "History" }),
+    ".wb-step",
+  );
   const add = button([icon("plus"), "Add a step"], () => view.go("schedule", { add: true }), {
     class: "wb-quiet wb-add-step",
   });
@@ -65,7 +68,7 @@ export default function create(view) {
         key === "ArrowRight" && currentTarget.nextSibling.focus(),
     };
     return h(
-      "button.wb-step",
+      "button.wb-row-button.wb-step",
       attributes,
       content,
       h("span.wb-step-verdict"),
@@ -87,6 +90,7 @@ export default function create(view) {
 
   function step(row, number, isAhead) {
     const text = h("span.wb-step-text", words(row), " ", nameTag(row));
+    const branches = row.branches.map(branch);
     return h(
       "li",
       { class: [isAhead && "wb-ahead", row.problem && "wb-skipped"] },
@@ -96,9 +100,8 @@ export default function create(view) {
         actions(row, `Actions for step ${number}`, number),
       ),
       row.problem && h("p.wb-step-problem", h("strong", "Skipped. "), prose(row.problem)),
-      row.branches.length
-        ? h("ul", { "aria-label": `Branches after step ${number}` }, row.branches.map(branch))
-        : null,
+      branches.length > 0 &&
+        h("ul.wb-bare-list", { "aria-label": `Branches after step ${number}` }, branches),
     );
   }
 

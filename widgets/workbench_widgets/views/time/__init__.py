@@ -15,7 +15,7 @@ class Time(View):
     def time(self, state: State) -> Iterator[object]:
         times = self.hub.times
         yield times.described(state)
-        for each in (state, state.after(max(len(state.steps) - 1, 0))):
+        for each in (state, state.after(-1)):
             if times.estimate(each):
                 yield times.described(state)
             if not times.known(state):
