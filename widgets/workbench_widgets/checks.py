@@ -5,14 +5,15 @@ from __future__ import annotations
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from workbench.api import verdict
 from workbench.engine import Watch, report_progress
 from workbench.engine.watch import raise_if_cancelled
 from workbench.lessons.attempts import exercise_of
-from workbench.model.findings import CheckResult, Finding
+from workbench.model.errors import WorkbenchError
+from workbench.model.findings import CheckResult, Finding, Fix
 from workbench.model.state import State
 from workbench_widgets.channel import start_thread
 
@@ -34,6 +35,14 @@ class _Run:
 
 def errors_first(result: CheckResult) -> list[Finding]:
     return sorted(result.findings, key=lambda finding: finding.severity != "error")
+
+
+def offered_fix(findings: Iterable[Finding], description: str) -> Fix:
+    """The fix that the page names. A state's findings hold only fixes that were checked for it."""
+    for fix in (fix for finding in findings for fix in finding.fixes):
+        if fix.description == description:
+            return fix
+    raise WorkbenchError("The schedule has changed since that fix was found.")
 
 
 def _with_fixes(state: State, result: CheckResult, budget: float | None = None) -> CheckResult:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from workbench import perf
 from workbench.engine import Watch
-from workbench.engine.watch import raise_if_cancelled
+from workbench.engine.watch import holding
 from workbench.model.errors import Attempt, StoppedError
 from workbench.model.measurements import Measurement, Measurements
 from workbench.model.profiles import Profile
@@ -22,7 +20,6 @@ from workbench_widgets.checks import Checks
 
 _HEAD_START_SECONDS = 0.25
 """The step is drawn first, and the check begins."""
-_POLL_SECONDS = 0.05
 _REMEMBERED = 512
 
 
@@ -70,7 +67,8 @@ class Times:
         if key in self._estimates or not perf.has_estimate(state):
             return False
         time.sleep(_HEAD_START_SECONDS)
-        with Watch(lambda *progress: None, background=True), self._my_turn():
+        quiet = Watch(lambda *progress: None, background=True)
+        with quiet, holding(self._turn, "estimating the time"):
             if key not in self._estimates:
                 with Attempt() as attempt:
                     self._work_out(state, key[1])
@@ -106,15 +104,6 @@ class Times:
         self._estimates[state.key, card] = timing
         while len(self._estimates) > _REMEMBERED:
             self._estimates.popitem(last=False)
-
-    @contextlib.contextmanager
-    def _my_turn(self) -> Iterator[None]:
-        while not self._turn.acquire(timeout=_POLL_SECONDS):
-            raise_if_cancelled("estimating the time")
-        try:
-            yield
-        finally:
-            self._turn.release()
 
     def described(self, state: State) -> dict[str, object] | None:
         """The known time for the page, with the change from the nearest earlier step's."""

@@ -22,10 +22,9 @@ from workbench.ir.tree import attribute_key, changed, constant, plain_value
 from workbench.model.errors import WorkbenchError, tvm_reason
 from workbench.model.events import Phase
 from workbench.model.grid import Cell, Column, Versions, Wait
-from workbench.model.pipelines import ASYNC_KEY, ORDER_KEY, STAGE_KEY, LoopStatement, Pipeline
+from workbench.model.pipelines import PIPELINE_KEYS, LoopStatement, Pipeline
 
 _LOOP, _ROW = "workbench.loop", "workbench.row"
-_KEYS = (STAGE_KEY, ORDER_KEY, ASYNC_KEY)
 PHASES: tuple[Phase, ...] = ("prologue", "steady state", "epilogue")
 _HEAD, _TAIL = 4, 2
 """The iterations of the steady state before and after a fold."""
@@ -168,10 +167,10 @@ class _Reader:
 
 
 def _annotated(loop: Any, pipeline: Pipeline | None) -> Any:
-    annotations = {key: value for key, value in loop.annotations.items() if key not in _KEYS}
+    annotations = {k: value for k, value in loop.annotations.items() if k not in PIPELINE_KEYS}
     if pipeline is not None:
         lists = pipeline.stage, pipeline.order, pipeline.async_stages
-        annotations.update(zip(_KEYS, map(list, lists), strict=True))
+        annotations.update(zip(PIPELINE_KEYS, map(list, lists), strict=True))
     return changed(loop, annotations=annotations)
 
 

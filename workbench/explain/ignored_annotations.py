@@ -12,16 +12,15 @@ from workbench.explain.stored_values import constant, quote
 from workbench.model.errors import listing
 from workbench.model.findings import Finding, Place
 from workbench.model.outline import Item, Outline
-from workbench.model.pipelines import ASYNC_KEY, ORDER_KEY, STAGE_KEY
+from workbench.model.pipelines import ASYNC_KEY, ORDER_KEY, PIPELINE_KEYS, STAGE_KEY
 from workbench.model.state import State
 from workbench.schedule.replay import replay
 
-_PIPELINE_KEYS = (STAGE_KEY, ORDER_KEY, ASYNC_KEY)
 _DOUBLE_BUFFER_KEY = "double_buffer_scope"
 _NICKNAMES = {
-    **{key: key for key in (*_PIPELINE_KEYS, _DOUBLE_BUFFER_KEY)},
-    **{key.removeprefix("software_"): key for key in _PIPELINE_KEYS},
-    **{key.removeprefix("software_pipeline_"): key for key in _PIPELINE_KEYS},
+    **{key: key for key in (*PIPELINE_KEYS, _DOUBLE_BUFFER_KEY)},
+    **{key.removeprefix("software_"): key for key in PIPELINE_KEYS},
+    **{key.removeprefix("software_pipeline_"): key for key in PIPELINE_KEYS},
     "num_stages": STAGE_KEY,
     "async_scope": ASYNC_KEY,
     "async_copy": ASYNC_KEY,
@@ -64,7 +63,7 @@ def _misplaced(item: Item, outline: Outline) -> Iterator[str]:
     """Keys that are misspelt, or stand where no pass looks for them."""
     subject = f"{item.kind} `{item.name}`"
     keys = item.annotations
-    if item.kind == "block" and (present := [key for key in _PIPELINE_KEYS if key in keys]):
+    if item.kind == "block" and (present := [key for key in PIPELINE_KEYS if key in keys]):
         loops = outline.loops_of(item)
         where = f"one of its loops ({listing(loop.name for loop in loops)})" if loops else "a loop"
         yield (

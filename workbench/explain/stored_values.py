@@ -8,8 +8,7 @@ from tvm import ir, tirx
 
 from workbench.ir.operations import Operation
 from workbench.ir.tree import is_call
-
-_LONGEST_QUOTE = 70
+from workbench.model.errors import shorten
 
 
 def branches(value: Any) -> tuple[Any, Any] | None:
@@ -63,8 +62,7 @@ def is_copy(site: Operation) -> bool:
 
 def quote(expr: Any) -> str:
     """An expression in backticks, shortened to fit in a sentence."""
-    text = str(expr).strip().splitlines()[-1]
-    return f"`{text}`" if len(text) <= _LONGEST_QUOTE else f"`{text[: _LONGEST_QUOTE - 1]}…`"
+    return f"`{shorten(str(expr).strip().splitlines()[-1])}`"
 
 
 def rewritten(value: Any, origin: Operation, by: str) -> str:

@@ -11,6 +11,7 @@ from workbench.model.limits import Limits
 STAGE_KEY = "software_pipeline_stage"
 ORDER_KEY = "software_pipeline_order"
 ASYNC_KEY = "software_pipeline_async_stages"
+PIPELINE_KEYS = (STAGE_KEY, ORDER_KEY, ASYNC_KEY)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ from workbench.model.limits import Limits
 from workbench.model.pipelines import (
     ASYNC_KEY,
     ORDER_KEY,
+    PIPELINE_KEYS,
     STAGE_KEY,
     LoopStatement,
     Pipeline,
@@ -178,7 +179,7 @@ def _shape_fault(
             )
     pipeline = pipeline_of(loop)
     if pipeline is None:
-        key = next(k for k in (STAGE_KEY, ORDER_KEY, ASYNC_KEY) if not _is_integers(values[k]))
+        key = next(k for k in PIPELINE_KEYS if not _is_integers(values[k]))
         return WorkbenchError(
             f"`{key}` of loop `{name}` must be a list of whole numbers, not {values[key]!r}."
         )

@@ -18,7 +18,7 @@ from workbench.ir.provenance import block_of
 from workbench.model.errors import WorkbenchError
 from workbench.model.grid import Grid
 from workbench.model.outline import Item
-from workbench.model.pipelines import ASYNC_KEY, ORDER_KEY, STAGE_KEY, Pipeline, shape_problem
+from workbench.model.pipelines import PIPELINE_KEYS, Pipeline, shape_problem
 from workbench.model.state import State
 from workbench.schedule.pipelining import before_pipelining
 from workbench.schedule.replay import replay
@@ -73,7 +73,7 @@ class _Options:
         self.target = state.options.target
         self.engine = backend(self.target).copy_engine
         self.loop = PipelinedLoop(state, item.name, before_pipelining(replay(state).now.func))
-        lists = (_whole_numbers(item.annotations.get(k)) for k in (STAGE_KEY, ORDER_KEY, ASYNC_KEY))
+        lists = (_whole_numbers(item.annotations.get(k)) for k in PIPELINE_KEYS)
         self.near = Neighbourhood(
             self.loop.statements, Pipeline(*lists), self._transfers(), state.limits
         )

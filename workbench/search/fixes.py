@@ -13,7 +13,7 @@ from workbench.model.errors import Attempt
 from workbench.model.findings import CheckResult, Copy, Fix
 from workbench.model.outline import Item, Outline
 from workbench.model.pass_steps import pass_steps
-from workbench.model.pipelines import ASYNC_KEY, ORDER_KEY, STAGE_KEY, Pipeline
+from workbench.model.pipelines import ASYNC_KEY, ORDER_KEY, PIPELINE_KEYS, STAGE_KEY, Pipeline
 from workbench.model.primitives import make_step
 from workbench.model.state import State
 from workbench.model.steps import Step
@@ -35,7 +35,7 @@ class Change:
     def steps(self) -> tuple[Step, ...]:
         """None if the loop already has these lists."""
         if self.pipeline is None:
-            keys = (k for k in (STAGE_KEY, ORDER_KEY, ASYNC_KEY) if k in self.loop.annotations)
+            keys = (k for k in PIPELINE_KEYS if k in self.loop.annotations)
             return tuple(make_step("unannotate", self.loop.name, key) for key in keys)
         if self.pipeline == self.loop.pipeline:
             return ()

@@ -11,7 +11,7 @@ from typing import Any
 
 from workbench import schedule
 from workbench.model.errors import LimitError, WorkbenchError, suggest
-from workbench.model.pipelines import ASYNC_KEY, ORDER_KEY, STAGE_KEY, with_depth
+from workbench.model.pipelines import PIPELINE_KEYS, STAGE_KEY, with_depth
 from workbench.model.primitives import primitive
 from workbench.model.state import State
 from workbench.model.steps import Ref, Step, literal
@@ -61,7 +61,7 @@ def _annotations(step: Step) -> set[tuple[object, ...]]:
         return set()
     owner = step.arguments[0][1]
     assert isinstance(owner, Ref)
-    keys = [step.args["ann_key"]] if "ann_key" in step.args else [STAGE_KEY, ORDER_KEY, ASYNC_KEY]
+    keys = [step.args["ann_key"]] if "ann_key" in step.args else PIPELINE_KEYS
     return {(owner.kind, owner.step, owner.output, key) for key in keys}
 
 

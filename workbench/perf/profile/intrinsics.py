@@ -18,6 +18,7 @@ from workbench.sim.from_tir.values import (
     CALLS,
     Reader,
     integer,
+    offset_pointer,
     operator_name,
     pointer,
     type_of,
@@ -32,10 +33,6 @@ _ROW_BYTES = 16
 """Of one of the 8×8 matrices that ``ldmatrix`` loads."""
 
 
-def _offset(context: Context, arguments: Any, position: int) -> Pointer:
-    return pointer(context, arguments[position]) + value(context, arguments[position + 1])
-
-
 def _load(context: Context, source: Pointer, n_bytes: int) -> None:
     with context.lanes(n_bytes // source.type.bytes) as n:
         context.out.append(Evaluate(context.load(source + n)))
@@ -43,7 +40,7 @@ def _load(context: Context, source: Pointer, n_bytes: int) -> None:
 
 def _cp_async(context: Context, call: Any, lane: Expr) -> Expr:
     arguments = list(call.args)
-    to, source = _offset(context, arguments, 0), _offset(context, arguments, 2)
+    to, source = offset_pointer(context, arguments, 0), offset_pointer(context, arguments, 2)
     elements = integer(context, arguments[4]) // to.type.bytes
     wanted = cast(value(context, arguments[5]), BOOL) if len(arguments) > 5 else Const(1, BOOL)
     with context.when(wanted), context.lanes(elements) as n:
@@ -59,7 +56,7 @@ def _ldmatrix(context: Context, call: Any, lane: Expr) -> Expr:
     if transposed and pointer(context, call.args[3]).type.bits == 8:
         return cast(CALLS[operator_name(call)](context, call, lane), ZERO.type)  # Plain loads.
     with context.when(less(context.lane, 8 * count)):
-        _load(context, _offset(context, call.args, 5), _ROW_BYTES)
+        _load(context, offset_pointer(context, call.args, 5), _ROW_BYTES)
     return ZERO
 
 

@@ -12,14 +12,9 @@ from workbench.model.state import State
 from workbench.storage import session_file
 from workbench_widgets import forms
 from workbench_widgets.base import View, action, query
+from workbench_widgets.views.code import code_choices
 
-_CODE = {
-    "cuda": ("CUDA source", "cu"),
-    "ptx": ("PTX", "ptx"),
-    "sass": ("SASS", "sass"),
-    "asm": ("Assembly", "s"),
-    "llvm": ("LLVM IR", "ll"),
-}
+_ENDINGS = {"cuda": "cu", "ptx": "ptx", "sass": "sass", "asm": "s", "llvm": "ll"}
 
 
 class Header(View):
@@ -37,7 +32,7 @@ class Header(View):
             "targets": list(dict.fromkeys([*targets.choices(), str(options.target)])),
             "async_copy": options.async_copy,
             "sizes": [(name, dict(options.sizes).get(name)) for name in symbols],
-            "code": [(kind, _code(kind)[0]) for kind in lowering.code_kinds(state)],
+            "code": code_choices(state),
             "action": self.hub.actions.now().number,
             "can_undo": self.hub.actions.can_undo,
             "can_redo": self.hub.actions.can_redo,
@@ -78,9 +73,6 @@ class Header(View):
         }
         if what not in makers and what not in lowering.code_kinds(state):
             raise WorkbenchError(f"`{state.options.target}` has no export `{what}`.")
-        ending, make = makers.get(what) or (f".{_code(what)[1]}", lambda: frozen.code(what))
+        ending = "." + _ENDINGS.get(what, f"{what}.txt")
+        ending, make = makers.get(what, (ending, lambda: frozen.code(what)))
         return {"name": re.sub(r"\W+", "_", state.kernel.name) + ending, "text": make()}
-
-
-def _code(kind: str) -> tuple[str, str]:
-    return _CODE.get(kind, (kind, f"{kind}.txt"))

@@ -8,20 +8,18 @@ from typing import TypeAlias
 from workbench import explain, schedule
 from workbench.lessons import attempts
 from workbench.model import pipelines
-from workbench.model.errors import WorkbenchError
 from workbench.model.outline import Item, Outline
 from workbench.model.pass_steps import pass_steps
+from workbench.model.pipelines import PIPELINE_KEYS
 from workbench.model.primitives import make_step
 from workbench.model.state import State
 from workbench.model.steps import Step
 from workbench_widgets.advice import for_widget
 from workbench_widgets.base import View, action, query
-from workbench_widgets.checks import errors_first
+from workbench_widgets.checks import errors_first, offered_fix
 
 Draft: TypeAlias = Mapping[str, Sequence[int]]
 """``stage``, ``order`` and ``async_stages``."""
-
-_KEYS = (pipelines.STAGE_KEY, pipelines.ORDER_KEY, pipelines.ASYNC_KEY)
 
 
 def overlappable(outline: Outline) -> list[Item]:
@@ -40,7 +38,7 @@ def overlappable(outline: Outline) -> list[Item]:
 def _editable(outline: Outline) -> list[Item]:
     """The loops on offer, the likeliest first."""
     loops = outline.of_kind("loop")
-    annotated = [loop for loop in loops if any(key in loop.annotations for key in _KEYS)]
+    annotated = [loop for loop in loops if any(key in loop.annotations for key in PIPELINE_KEYS)]
     sequences = [loop for loop in loops if len(outline.children(loop)) > 1]
     return list({x.name: x for x in (*annotated, *overlappable(outline), *sequences)}.values())
 
@@ -68,7 +66,7 @@ class Pipeline(View):
             "loops": [other.name for other in loops],
             "name": loop.name,
             "statements": statements,
-            "annotated": any(key in loop.annotations for key in _KEYS),
+            "annotated": any(key in loop.annotations for key in PIPELINE_KEYS),
             "applied": applied,
             "usual": pipelines.suggestion(statements, depth),
             "deepest": state.limits.stage + 1,
@@ -112,17 +110,16 @@ class Pipeline(View):
         def mended(state: State) -> State:
             drafted = _drafted(state, loop, draft)
             result = self.hub.checks.known(drafted)
-            for fix in (fix for f in (result.findings if result else ()) for fix in f.fixes):
-                if str(fix) == description:
-                    return _shortest(state, drafted, fix.steps)
-            raise WorkbenchError("That fix was for another schedule. Wait for the new check.")
+            fix = offered_fix(result.findings if result else (), description)
+            return _shortest(state, drafted, fix.steps)
 
         self.store.advance(mended)
 
     @action
     def remove(self, state: State, loop: str) -> None:
         annotations = schedule.outline(state).find(loop, ("loop",)).annotations
-        self.wb.apply([make_step("unannotate", loop, key) for key in _KEYS if key in annotations])
+        keys = (key for key in PIPELINE_KEYS if key in annotations)
+        self.wb.apply([make_step("unannotate", loop, key) for key in keys])
 
 
 def _drafted(state: State, loop: str, draft: Draft | None) -> State:

@@ -8,8 +8,8 @@ from dataclasses import replace
 from workbench import explain, lowering
 from workbench.engine import Watch
 from workbench.lessons.attempts import exercise_of
-from workbench.model.errors import WorkbenchError, count, size
-from workbench.model.findings import Finding, Fix
+from workbench.model.errors import count, size
+from workbench.model.findings import Finding
 from workbench.model.history import Entry
 from workbench.model.measurements import duration
 from workbench.model.profiles import Access, KernelProfile, Profile
@@ -18,6 +18,7 @@ from workbench.model.state import State
 from workbench.perf import profile as profiling
 from workbench.search.speed_fixes import findings_with_fixes
 from workbench_widgets.base import View, action, query
+from workbench_widgets.checks import offered_fix
 from workbench_widgets.hub import Hub
 
 _MOST_STEPS, _MOST_BRANCHES = 12, 8
@@ -29,8 +30,8 @@ class ProfileView(View):
 
     def __init__(self, hub: Hub) -> None:
         super().__init__(hub)
-        self._fixes: tuple[str, dict[str, Fix]] = "", {}
-        """The key of the state last shown, and the fixes offered for it."""
+        self._shown: tuple[str, tuple[Finding, ...]] = "", ()
+        """The key of the state last shown, and its findings with their fixes."""
 
     @query
     def cards(self, state: State) -> object:
@@ -64,7 +65,7 @@ class ProfileView(View):
             if findings and not exercise_of(state.kernel):
                 yield _described(profile, findings, "Looking for fixes…")
                 findings = findings_with_fixes(state, profile)
-        self._fixes = state.key, {str(fix): fix for each in findings for fix in each.fixes}
+        self._shown = state.key, findings
         yield _described(profile, findings, "")
 
     @query(follows="history")
@@ -110,10 +111,8 @@ class ProfileView(View):
 
     @action
     def apply_fix(self, state: State, description: str) -> None:
-        key, fixes = self._fixes
-        if key != state.key or description not in fixes:
-            raise WorkbenchError("The schedule has changed since that fix was found.")
-        self.wb.apply(fixes[description])
+        key, findings = self._shown
+        self.wb.apply(offered_fix(findings if key == state.key else (), description))
 
 
 def _described(profile: Profile, findings: tuple[Finding, ...], pending: str) -> dict[str, object]:

@@ -14,7 +14,7 @@ from workbench.perf import timeline
 from workbench.search.trials import ESTIMATE, metrics
 from workbench_widgets import forms
 from workbench_widgets.base import View, action, query
-from workbench_widgets.checks import errors_first
+from workbench_widgets.checks import errors_first, offered_fix
 from workbench_widgets.hub import Hub
 from workbench_widgets.views.run import sweeps
 
@@ -29,11 +29,7 @@ class Run(View):
     @query
     def verdict(self, state: State) -> Iterator[object]:
         for result in self.hub.checks.follow(state):
-            yield {
-                **checked(result),
-                "key": state.key,
-                "budget": state.limits.check_seconds,
-            }
+            yield {**checked(result), "key": state.key, "budget": state.limits.check_seconds}
 
     @query
     def check_longer(self, state: State, seconds: object) -> None:
@@ -45,11 +41,7 @@ class Run(View):
     def apply_fix(self, state: State, key: str, description: str) -> None:
         """A fix was checked for one state, and is refused for any other."""
         findings = self.hub.checks.result(state).findings if key == state.key else ()
-        fixes = (fix for finding in findings for fix in finding.fixes)
-        fix = next((fix for fix in fixes if fix.description == description), None)
-        if fix is None:
-            raise WorkbenchError("The schedule has changed since that fix was found.")
-        self.wb.apply(fix)
+        self.wb.apply(offered_fix(findings, description))
 
     @query
     def measurements(self, state: State, device: str = "", anyway: str | None = None) -> object:
