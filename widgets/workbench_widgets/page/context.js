@@ -126,6 +126,23 @@ export class ViewContext {
     }
   }
 
+  /**
+   * One of the view's sections. `create(context)` returns its element, and its live queries run
+   * only while it is open. Returns `{el, setOpen(bool)}`.
+   */
+  section(create) {
+    const context = new ViewContext(this.#name, this.el, this.#shell);
+    context.setVisible(false);
+    const el = create(context);
+    const follow = () => context.setVisible(this.#visible && !el.hidden);
+    this.#lives.add({ setVisible: follow });
+    const setOpen = (isOpen) => {
+      el.hidden = !isOpen;
+      follow();
+    };
+    return { el, setOpen };
+  }
+
   /** For the shell. Only what is visible is computed. */
   setVisible(visible) {
     this.#visible = visible;

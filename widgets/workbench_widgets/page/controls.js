@@ -85,13 +85,19 @@ export function segmented(label, options, value, onchange) {
   return h(".wb-segmented", { role: "group", "aria-label": label }, buttons);
 }
 
-/** A table's head. A column is its label, or a `[label, tooltip]` pair. */
-export function tableHead(...columns) {
+/** A column is its label, or a `[label, tooltip]` pair. */
+export function table(columns, rows, attributes) {
   const cells = columns.map((column) => {
     const [label, title] = Array.isArray(column) ? column : [column];
     return h("th", { scope: "col", title }, label);
   });
-  return h("thead", h("tr", cells));
+  return h("table.wb-table", attributes, h("thead", h("tr", cells)), h("tbody", rows));
+}
+
+/** A row that starts with its heading. */
+export function tableRow(heading, ...contents) {
+  const cells = contents.map((content) => h("td", content));
+  return h("tr", h("th", { scope: "row" }, heading), cells);
 }
 
 /** A refusal or a fault, with the raw message folded away, and then any `extras`. */
@@ -137,7 +143,7 @@ export function verdictBadge(verdict, text = verdict) {
 }
 
 /** A fix, with what its check said, and a button that calls `apply`. */
-export function fixRow(description, evidence, apply, { primary }) {
+export function fixRow(description, evidence, apply, { primary = false } = {}) {
   const label = `Apply fix: ${description.replaceAll("`", "")}`;
   return h(
     ".wb-fix",

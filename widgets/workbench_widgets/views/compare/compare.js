@@ -1,8 +1,8 @@
-import { segmented, select, tableHead, verdictBadge } from "../../page/controls.js";
+import { segmented, select, table, tableRow, verdictBadge } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { Pane } from "../../page/pane.js";
 import { finder, shortcuts } from "../../page/pane_tools.js";
-import { basisTag, missing } from "../run/measurements.js";
+import { basisTag, measuring, missing } from "../run/measurements.js";
 
 const RESULTS = "results";
 
@@ -35,8 +35,12 @@ export default function create(view) {
     ".wb-compare-columns.wb-compare-pair",
     apart.map((pane) => pane.el),
   );
-  const table = h("div");
-  const measuring = h("p.wb-muted", { role: "status" });
+  const figures = h("div");
+  const [numbers, waiting] = measuring(view, "numbers", "Measuring both…", {
+    el: figures,
+    args: null,
+    draw: drawNumbers,
+  });
   const results = h(
     ".wb-scroll",
     { tabindex: 0, role: "region", "aria-label": "Results" },
@@ -44,18 +48,8 @@ export default function create(view) {
       ".wb-compare-columns",
       sides.map((side) => side.findings),
     ),
-    h(".wb-compare-numbers", measuring, table),
+    h(".wb-compare-numbers", waiting, figures),
   );
-  const numbers = view.live("numbers", {
-    el: table,
-    args: null,
-    label: "Measuring",
-    draw: drawNumbers,
-    onBusy: (busy) => {
-      table.hidden = busy;
-      measuring.textContent = busy ? "Measuring both…" : "";
-    },
-  });
   const picker = h("div");
   view.el.append(
     h(".wb-toolbar", picker, find.el),
@@ -113,15 +107,9 @@ export default function create(view) {
   }
 
   function drawNumbers({ rows, sides: taken }) {
-    const head = tableHead("", "left", "right", "right is", "basis");
+    const columns = ["", "left", "right", "right is", "basis"];
     const row = ({ label, texts, change, basis }) =>
-      h(
-        "tr",
-        h("th", { scope: "row" }, label),
-        texts.map((text) => h("td", text ?? "–")),
-        h("td", change),
-        h("td", basisTag(basis)),
-      );
+      tableRow(label, ...texts.map((text) => text ?? "–"), change, basisTag(basis));
     const remarks = (side, i) => {
       const said = [
         side.verified === false && "Its outputs are wrong.",
@@ -134,8 +122,8 @@ export default function create(view) {
       ];
     };
     fill(
-      table,
-      rows.length > 0 && h("table.wb-table.wb-numbers", head, h("tbody", rows.map(row))),
+      figures,
+      rows.length > 0 && table(columns, rows.map(row), { class: "wb-numbers" }),
       taken.map(remarks),
     );
   }

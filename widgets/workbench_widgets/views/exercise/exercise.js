@@ -108,10 +108,10 @@ export default function create(view) {
   });
 
   function drawSheet() {
-    const given = h("ol.wb-hints", { "aria-label": "Hints", "aria-live": "polite" });
+    const given = h("ol.wb-hints.wb-optional", { "aria-label": "Hints", "aria-live": "polite" });
     const revealed = h(".wb-solution", { hidden: true });
     const standings = h(".wb-standings", { hidden: true });
-    const said = h(".wb-handed-in.wb-muted", { "aria-live": "polite" });
+    const said = h(".wb-optional.wb-muted", { "aria-live": "polite" });
     fill(
       goals,
       sheet.goals.map((goal) => goalItem("pending", goal)),

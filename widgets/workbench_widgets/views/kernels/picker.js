@@ -61,7 +61,7 @@ function tabbed(pages, first) {
   arrowKeys(list, "[role=tab]", { horizontal: true, onmove: (tab) => tab.click() });
   show(first);
   return h(
-    ".wb-picker",
+    ".wb-stack",
     h(".wb-tab-bar", list),
     pages.map(([, page]) => page),
   );

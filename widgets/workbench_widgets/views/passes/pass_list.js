@@ -207,7 +207,7 @@ export class PassList {
     };
     const hidden = ["host", "device", pass.marks.includes("skipped") && "async"];
     return h(
-      ".wb-pass-item",
+      ".wb-row-button.wb-pass-item",
       attributes,
       h("span.wb-ellipsis", pass.name),
       tags(pass, hidden),

@@ -35,13 +35,13 @@ export default function create(view) {
   const controls = h(".wb-row");
   const switches = paneSwitches(pane, () => view.call("text", { index: shownIndex() }));
   const detail = h(
-    ".wb-pass-detail",
+    ".wb-stack.wb-pass-detail",
     h(".wb-pass-head", { "data-errors": true }, title, about),
     h(".wb-toolbar", controls, switches),
     follow.note,
     pane.el,
   );
-  const body = h(".wb-pass-body", list.el, detail);
+  const body = h(".wb-columns.wb-pass-body", list.el, detail);
   const change = passListButton(
     view,
     () => list.chosen,

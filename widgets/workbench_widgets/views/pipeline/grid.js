@@ -1,6 +1,6 @@
 // What TVM made of a pipeline: iterations against statements, and the buffers' versions.
 
-import { count, size, tableHead } from "../../page/controls.js";
+import { count, size, table, tableRow } from "../../page/controls.js";
 import { h } from "../../page/dom.js";
 import { ofBlocks } from "../../page/pointing.js";
 
@@ -52,7 +52,7 @@ export function gridTable(grid, statements) {
     else phases.push({ phase, span: 1 });
   }
   const inOrder = [...grid.rows.keys()].sort((a, b) => grid.rows[a].order - grid.rows[b].order);
-  const table = h(
+  const el = h(
     "table.wb-grid",
     { "aria-label": "Iterations against statements" },
     h("colgroup"),
@@ -79,14 +79,14 @@ export function gridTable(grid, statements) {
   );
   // Pointing at a cell shows the whole journey of its iteration.
   const follow = (iteration) =>
-    table
+    el
       .querySelectorAll("[data-iteration]")
       .forEach((td) => td.classList.toggle("wb-followed", td.dataset.iteration === iteration));
-  table.addEventListener("pointerover", ({ target }) =>
+  el.addEventListener("pointerover", ({ target }) =>
     follow(target.closest("td")?.dataset.iteration),
   );
-  table.addEventListener("pointerleave", () => follow());
-  return table;
+  el.addEventListener("pointerleave", () => follow());
+  return el;
 }
 
 export function legend({ loop, rows, columns }) {
@@ -112,15 +112,9 @@ export function legend({ loop, rows, columns }) {
 export function bufferTable({ buffers }) {
   if (!buffers.length) return null;
   const bytes = (n) => (n === null ? "depends on the sizes" : size(n));
-  const rows = buffers.map(({ buffer, scope, versions, bytes_each: each }) =>
-    h(
-      "tr",
-      h("td", h("code", buffer)),
-      h("td", scope),
-      h("td", `${versions} × ${bytes(each)}`),
-      h("td", each === null ? "" : size(versions * each)),
-    ),
-  );
-  const head = tableHead("Buffer", "Scope", "Versions", "In all");
-  return h("table.wb-table", { "aria-label": "Buffers" }, head, h("tbody", rows));
+  const rows = buffers.map(({ buffer, scope, versions, bytes_each: each }) => {
+    const inAll = each === null ? "" : size(versions * each);
+    return tableRow(h("code", buffer), scope, `${versions} × ${bytes(each)}`, inAll);
+  });
+  return table(["Buffer", "Scope", "Versions", "In all"], rows, { "aria-label": "Buffers" });
 }

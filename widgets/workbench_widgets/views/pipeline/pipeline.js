@@ -3,10 +3,11 @@ import {
   checkbox,
   emptyState,
   errorNote,
+  fixRow,
   iconButton,
   labelled,
   select,
-  tableHead,
+  table,
   verdictBadge,
 } from "../../page/controls.js";
 import { same } from "../../page/context.js";
@@ -18,15 +19,16 @@ const FIXES_SHOWN = 2;
 
 export default function create(view) {
   const toolbar = h(".wb-toolbar", { "data-errors": true });
-  const [rows, buffers, verdict] = [h("div"), h("div"), h(".wb-draft-verdict", { role: "status" })];
-  const [problem, grid] = [h("div"), h("div")];
+  const [rows, buffers] = [h("div"), h("div")];
+  const verdict = h(".wb-draft-verdict.wb-optional", { role: "status" });
+  const [problem, grid] = [h(".wb-optional"), h(".wb-optional")];
   const sheet = h(
-    ".wb-pipeline-sheet.wb-scroll",
+    ".wb-scroll.wb-report.wb-pipeline-sheet",
     h(".wb-pipeline-tables", rows, buffers),
     problem,
     grid,
   );
-  const body = h(".wb-pipeline-body");
+  const body = h(".wb-stack");
   view.el.append(body);
 
   let loop = null;
@@ -155,7 +157,7 @@ export default function create(view) {
   }
 
   function statementTable() {
-    const head = tableHead(
+    const columns = [
       ["Statement", "The statements in the loop's body, as written"],
       ["Stage", "How many iterations it runs behind stage 0"],
       ["Order", "Its place in the new loop body"],
@@ -163,13 +165,8 @@ export default function create(view) {
         "Async",
         "Whether its stage is sent off now and awaited later. This is set for a whole stage.",
       ],
-    );
-    return h(
-      "table.wb-table",
-      { "aria-label": "Statements" },
-      head,
-      h("tbody", loop.statements.map(statementRow)),
-    );
+    ];
+    return table(columns, loop.statements.map(statementRow), { "aria-label": "Statements" });
   }
 
   function statementRow({ name, blocks, is_copy: isCopy }, i) {
@@ -261,13 +258,7 @@ export default function create(view) {
       result.reasons.map((reason) => h("p", prose(reason))),
       result.fixes
         .slice(0, FIXES_SHOWN)
-        .map((text) =>
-          h(
-            ".wb-row",
-            button("Apply fix", fix(text), { "aria-label": `Apply fix: ${text}` }),
-            h("span", prose(text), h("span.wb-muted", ` (${result.evidence[text]})`)),
-          ),
-        ),
+        .map((text) => fixRow(text, result.evidence[text], fix(text))),
     );
   }
 

@@ -1,6 +1,6 @@
 // The table of loads and stores, and the picture of one request of the chosen one.
 
-import { arrowKeys, link, tableHead } from "../../page/controls.js";
+import { arrowKeys, link, table } from "../../page/controls.js";
 import { fill, h, reveal } from "../../page/dom.js";
 import { picture } from "../../page/picture.js";
 import { ofBlocks } from "../../page/pointing.js";
@@ -12,14 +12,14 @@ export function accesses(view) {
   let all = [];
   /** What the user has chosen. It stays chosen across steps, so that they can watch it change. */
   let wanted = null;
-  const rows = arrowKeys(h("tbody"), "tr", { onmove: (row) => row.click() });
-  const head = tableHead(
+  const columns = [
     ["access", "The buffer, and the block that loads or stores it"],
     ["requests", "Warp instructions, over the whole launch"],
     ["each takes", "Sectors of global memory, or wavefronts of shared memory, on average"],
     ["fewest", "How many would do"],
-  );
-  const table = h("table.wb-table.wb-accesses", { "aria-label": "Accesses" }, head, rows);
+  ];
+  const listed = table(columns, [], { class: "wb-accesses", "aria-label": "Accesses" });
+  const rows = arrowKeys(listed.tBodies[0], "tr", { onmove: (row) => row.click() });
   const detail = h(".wb-access-detail", { role: "region", "aria-label": "One request" });
 
   function choose(index) {
@@ -35,7 +35,7 @@ export function accesses(view) {
     const about = access.exact ? "" : "≈ ";
     const total = (n) => ({ title: `${n.toLocaleString("en")} in all` });
     return h(
-      "tr",
+      "tr.wb-choosable",
       {
         ...ofBlocks([access.block]),
         "data-key": keyOf(access),
@@ -109,7 +109,7 @@ export function accesses(view) {
   }
 
   return {
-    el: h(".wb-profile-pair", h("section", h("h4.wb-heading", "Accesses"), table), detail),
+    el: h(".wb-profile-pair", h("section", h("h4.wb-heading", "Accesses"), listed), detail),
     /** Unless the user has chosen one, shows the costliest advice's, or else the busiest. */
     update(profile) {
       all = profile.accesses;

@@ -1,4 +1,12 @@
-import { button, emptyState, fixRow, labelled, link, select } from "../../page/controls.js";
+import {
+  button,
+  emptyState,
+  fixRow,
+  labelled,
+  link,
+  select,
+  tableRow,
+} from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 import { picture } from "../../page/picture.js";
 import { basisTag } from "../run/measurements.js";
@@ -28,13 +36,13 @@ export default function create(view) {
   const result = h(
     ".wb-profile-result",
     { hidden: true },
-    warning.el,
+    warning,
     advice,
     table.el,
     h(".wb-profile-pair", titled("Where the time goes", resources), titled("Roofline", roofline)),
     launch,
   );
-  view.el.append(bar, h(".wb-scroll.wb-profile-body", { tabindex: -1 }, elsewhere, result));
+  view.el.append(bar, h(".wb-scroll.wb-report", { tabindex: -1 }, elsewhere, result));
 
   function drawCards({ cards, chosen, target }) {
     bar.hidden = !cards.length;
@@ -77,9 +85,7 @@ export default function create(view) {
       h("h4.wb-heading", "The launch"),
       h(
         "table.wb-launch",
-        profile.launch.map(([name, text]) =>
-          h("tr", h("th", { scope: "row" }, name), h("td", text)),
-        ),
+        profile.launch.map(([name, text]) => tableRow(name, text)),
       ),
       profile.notes.length > 0 && h("p.wb-muted", prose(profile.notes.join(" "))),
     );
@@ -138,7 +144,6 @@ export default function create(view) {
     draw: (markup) => fill(roofline, markup && picture(markup)),
     onError: () => fill(roofline),
   });
-  warning.setShown(true);
 }
 
 function resource({ name, text, share, is_bound: isBound }) {

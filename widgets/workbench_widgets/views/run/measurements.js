@@ -1,6 +1,6 @@
 // The numbers that the target offers here, each with its basis, and where to take them.
 
-import { button, copyButton, icon, labelled, link, tableHead } from "../../page/controls.js";
+import { button, copyButton, icon, labelled, link, table, tableRow } from "../../page/controls.js";
 import { fill, h, prose } from "../../page/dom.js";
 
 const BASES = {
@@ -18,22 +18,22 @@ export function basisTag(basis) {
   return h("span.wb-tag", { title: BASES[basis] }, basis);
 }
 
+/** A live query, and the note that stands in for its `el` while new numbers are being taken. */
+export function measuring(view, method, words, options) {
+  const waiting = h("p.wb-muted.wb-optional", { role: "status" });
+  const onBusy = (busy) => {
+    options.el.hidden = busy;
+    waiting.textContent = busy ? words : "";
+  };
+  return [view.live(method, { ...options, label: "Measuring", onBusy }), waiting];
+}
+
 export function measurements(view, device) {
   const body = h(".wb-run-result");
-  const waiting = h("p.wb-muted.wb-run-waiting", { role: "status" });
-  let shown = false;
+  const draw = (result) => fill(body, result.withheld ? withheld(result.withheld) : taken(result));
+  const [live, waiting] = measuring(view, "measurements", "Measuring…", { el: body, draw });
   /** Asking for an unsafe schedule's numbers holds for that one state. */
-  const ask = (anyway = null) => live.set(shown ? { device: device.get(), anyway } : null);
-  const live = view.live("measurements", {
-    el: body,
-    args: null,
-    label: "Measuring",
-    draw: (result) => fill(body, result.withheld ? withheld(result.withheld) : taken(result)),
-    onBusy: (busy) => {
-      body.hidden = busy;
-      waiting.textContent = busy ? "Measuring…" : "";
-    },
-  });
+  const ask = (anyway = null) => live.set({ device: device.get(), anyway });
   device.on(() => ask());
 
   function withheld(verdict) {
@@ -61,44 +61,19 @@ export function measurements(view, device) {
     ];
   }
 
-  return {
-    el: h(".wb-run-part.wb-measurements", h("h4.wb-heading", "Measurements"), body, waiting),
-    setShown(on) {
-      shown = on;
-      ask();
-    },
-  };
+  return h(".wb-run-part.wb-measurements", h("h4.wb-heading", "Measurements"), body, waiting);
 }
 
 function measurementTable({ rows, baselines }) {
   const others = baselines.map((b) => h("span", { title: b.detail || null }, b.name));
-  const against = (theirs, first) =>
-    h(
-      "td",
-      theirs?.text,
-      first &&
-        theirs &&
-        h(
-          ".wb-muted",
-          theirs.ours_is === "no difference" ? theirs.ours_is : `this schedule: ${theirs.ours_is}`,
-        ),
-    );
-  return h(
-    "table.wb-table.wb-numbers",
-    tableHead("", "this schedule", ...others, "basis"),
-    h(
-      "tbody",
-      rows.map((row, i) =>
-        h(
-          "tr",
-          h("th", { scope: "row" }, row.label),
-          h("td", row.text),
-          row.baselines.map((theirs) => against(theirs, i === 0)),
-          h("td", basisTag(row.basis)),
-        ),
-      ),
-    ),
-  );
+  const against = (theirs, isFirst) => [
+    theirs?.text,
+    isFirst && theirs && h(".wb-muted", comparison(theirs.ours_is)),
+  ];
+  const comparison = (words) => (words === "no difference" ? words : `this schedule: ${words}`);
+  const row = ({ label, text, baselines: theirs, basis }, i) =>
+    tableRow(label, text, ...theirs.map((each) => against(each, i === 0)), basisTag(basis));
+  return table(["", "this schedule", ...others, "basis"], rows.map(row), { class: "wb-numbers" });
 }
 
 export function missing({ what, command }) {

@@ -19,7 +19,6 @@ import { basisTag } from "./measurements.js";
 export function series(view, device, { method, start, apply, controls, args, search = false }) {
   let metric = null;
   let result = null;
-  let shown = false;
   const task = longTask(view, search ? "Searching" : "Measuring each point");
   const points = h(".wb-sweep-result");
   const run = h("button.wb-button.wb-primary", start);
@@ -28,9 +27,8 @@ export function series(view, device, { method, start, apply, controls, args, sea
     if (await task.run(run, method, given, { onValue: drawPoints })) reveal(points);
   };
   const form = h("form.wb-sweep-form", { onsubmit, "data-errors": true });
-  const live = view.live("sweep_form", { el: form, args: null, draw: drawForm });
-  const ask = () => live.set(shown ? { device: device.get() } : null);
-  device.on(ask);
+  const live = view.live("sweep_form", { el: form, draw: drawForm });
+  device.on((address) => live.set({ device: address }));
   view.session.on(() => result && drawPoints(result));
 
   function drawForm(offered) {
@@ -128,7 +126,7 @@ export function series(view, device, { method, start, apply, controls, args, sea
     const onclick = (event) => !control.contains(event.target) && control.click();
     return [
       h(
-        "tr",
+        "tr.wb-choosable",
         { onclick, "data-current": here, "data-explained": Boolean(point.error) },
         h("th.wb-mono.wb-ellipsis", { scope: "row", title: point.label }, point.label),
         h("td", point.measurement && bar(point, longest)),
@@ -148,13 +146,7 @@ export function series(view, device, { method, start, apply, controls, args, sea
     ];
   }
 
-  return {
-    el: h(".wb-run-part", form, task.el, points),
-    setShown(on) {
-      shown = on;
-      ask();
-    },
-  };
+  return h(".wb-run-part", form, task.el, points);
 }
 
 function standing({ stale, best, tied }) {

@@ -8,30 +8,27 @@ import { verdict } from "./verdict.js";
 
 export default function create(view) {
   const device = new Shared("");
-  /** Each part has an `el`, and asks the kernel for something only while `setShown(true)`. */
+  const parts = (...creators) => creators.map((create) => view.section((v) => create(v, device)));
   const sections = {
-    Result: [verdict(view), measurements(view, device)],
-    Timeline: [timeline(view)],
-    Sweep: [sweep(view, device)],
-    History: [historyChart(view, device)],
-    Tune: [tune(view, device)],
+    Result: parts(verdict, measurements),
+    Timeline: parts(timeline),
+    Sweep: parts(sweep),
+    History: parts(historyChart),
+    Tune: parts(tune),
   };
   const picker = h("div");
   const where = devicePicker(device);
-  const parts = Object.values(sections).flat();
+  const all = Object.values(sections).flat();
   const body = h(
-    ".wb-scroll.wb-run-body",
+    ".wb-scroll.wb-report",
     { tabindex: -1 },
-    parts.map((part) => part.el),
+    all.map((part) => part.el),
   );
   view.el.append(h(".wb-toolbar", picker, h(".wb-spacer"), where.toggle), where.form, body);
 
   function open(name) {
     fill(picker, segmented("Section", Object.keys(sections), name, open));
-    for (const part of parts) {
-      part.el.hidden = !sections[name].includes(part);
-      part.setShown(!part.el.hidden);
-    }
+    all.forEach((part) => part.setOpen(sections[name].includes(part)));
   }
 
   open("Result");

@@ -14,7 +14,6 @@ const DECADES = 2;
 export function timeline(view) {
   let rates = {};
   let usual = {};
-  let shown = false;
   const summary = h("p", { role: "status" });
   const drawing = h(".wb-timeline-picture", {
     tabindex: 0,
@@ -34,7 +33,7 @@ export function timeline(view) {
   const body = h(
     ".wb-run-result",
     { hidden: true },
-    warning.el,
+    warning,
     summary,
     h(
       ".wb-sliders",
@@ -44,13 +43,17 @@ export function timeline(view) {
     drawing,
     h("details", h("summary.wb-muted", "What the model assumes"), about),
   );
-  const live = paced(view, "timeline", { el: body, args: null, label: "Running the model", draw });
-  const ask = () => (shown ? live.set({ rates }) : live.stop());
+  const live = paced(view, "timeline", {
+    el: body,
+    args: { rates },
+    label: "Running the model",
+    draw,
+  });
 
   function slider(name, label) {
     const oninput = () => {
       rates = { ...rates, [name]: usual[name].value * 10 ** input.valueAsNumber };
-      ask();
+      live.set({ rates });
     };
     const input = h("input", {
       type: "range",
@@ -68,7 +71,7 @@ export function timeline(view) {
   function useUsual() {
     rates = {};
     sliders.forEach(({ input }) => (input.value = 0));
-    ask();
+    live.set({ rates });
   }
 
   function draw(model) {
@@ -94,12 +97,5 @@ export function timeline(view) {
     );
   }
 
-  return {
-    el: h(".wb-run-part", body),
-    setShown(on) {
-      shown = on;
-      warning.setShown(on);
-      ask();
-    },
-  };
+  return h(".wb-run-part", body);
 }

@@ -14,14 +14,13 @@ const MEANINGS = {
 
 export function verdict(view) {
   const result = h(".wb-run-result");
-  const waiting = h("p.wb-muted.wb-run-waiting", { role: "status" });
+  const waiting = h("p.wb-muted.wb-optional", { role: "status" });
   const task = longTask(view, "Checking");
   let shown = null;
   let busy = false;
 
-  const live = view.live("verdict", {
+  view.live("verdict", {
     el: result,
-    args: null,
     label: "Checking",
     draw: (check) => {
       shown = check;
@@ -146,5 +145,5 @@ export function verdict(view) {
     );
   }
 
-  return { el: h(".wb-run-part", result, waiting), setShown: (on) => live.set(on ? {} : null) };
+  return h(".wb-run-part", result, waiting);
 }

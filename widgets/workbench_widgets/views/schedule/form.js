@@ -23,8 +23,8 @@ export function stepForm({
   const isMain = (p) =>
     fields[p.name] !== about && (p.required || !same(fields[p.name], p.default));
   const groups = [parameters.filter(isMain), parameters.filter((p) => !isMain(p))];
-  const boxes = [h(".wb-fields"), h(".wb-fields")];
-  const problem = h("div");
+  const boxes = [h(".wb-fields.wb-optional"), h(".wb-fields")];
+  const problem = h(".wb-optional");
   const submit = h("button.wb-button.wb-primary", verb);
   let typing;
 

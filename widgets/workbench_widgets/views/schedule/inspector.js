@@ -14,7 +14,7 @@ const PLACING = ["compute_at", "reverse_compute_at", "cooperative_fetch"];
 /** `showPreview(diff)` and `showTiles(loop)` are called with null when there is none to show. */
 export function inspector(view, primitives, showPreview, previewEl, showTiles) {
   const next = suggestions(view, openSuggestion, close);
-  const [hint, facts, loose, moves] = [h("div"), h(".wb-facts"), h("div"), h("div")];
+  const [hint, facts, loose, moves] = [h("div"), h(".wb-facts.wb-optional"), h("div"), h("div")];
   const el = h(
     "aside.wb-inspector",
     { "aria-label": "Moves", tabindex: -1 },

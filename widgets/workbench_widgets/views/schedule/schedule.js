@@ -26,7 +26,7 @@ export default function create(view) {
     "aria-haspopup": "menu",
   });
   const pane = h(".wb-program-pane", code.el, preview);
-  const body = h(".wb-schedule-body", h(".wb-program-column", pane, drawn.el), side.el);
+  const body = h(".wb-columns.wb-schedule-body", h(".wb-stack", pane, drawn.el), side.el);
   view.el.append(h(".wb-toolbar", mode, access, withTiles, h(".wb-spacer"), all), body);
 
   let ir = null;

@@ -2,15 +2,14 @@
 
 import { h } from "../../page/dom.js";
 
-/** `el` is hidden unless the state is known to be unsafe. `setShown(true)` starts asking. */
+/** It is hidden unless the state is known to be unsafe. */
 export function unsafeWarning(view, ...content) {
   const el = h("p.wb-note.wb-warning", { hidden: true }, content);
-  const live = view.live("status.verdict", {
-    args: null,
+  view.live("status.verdict", {
     draw: ({ verdict }) => (el.hidden = verdict !== "unsafe"),
     onBusy: (busy) => busy && (el.hidden = true),
     onError: () => (el.hidden = true),
     always: true,
   });
-  return { el, setShown: (on) => live.set(on ? {} : null) };
+  return el;
 }

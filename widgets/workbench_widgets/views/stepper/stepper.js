@@ -35,9 +35,9 @@ export default function create(view) {
   const events = h("ol.wb-moment-events", { "aria-label": "Events" });
   const now = h(".wb-moment-now", { role: "status" });
   const machine = h(".wb-moment-machine");
-  const jumps = h(".wb-row.wb-moment-jumps");
+  const jumps = h(".wb-row.wb-moment-jumps.wb-optional");
   const scene = h(".wb-scroll.wb-moment-scene", { tabindex: -1 }, jumps, now, machine);
-  const body = h(".wb-moment-body");
+  const body = h(".wb-columns.wb-moment-body");
   view.el.append(controls, body);
 
   const live = paced(view, "moment", { el: body, args: { index }, label: "Recording a run", draw });

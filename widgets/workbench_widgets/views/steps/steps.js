@@ -72,7 +72,7 @@ export default function create(view) {
       attributes,
       content,
       h("span.wb-step-verdict"),
-      h("span.wb-step-time"),
+      h("span.wb-step-time.wb-optional"),
     );
   }
 
