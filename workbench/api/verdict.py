@@ -17,6 +17,9 @@ from workbench.search.fixes import fixes
 _Explanation = tuple[tuple[Copy, ...], tuple[Finding, ...]]
 _LAST_WAIT_SECONDS = 0.25
 
+with_fixes = fixes
+"""The second half of a check, after ``judge``."""
+
 
 def judge(
     state: State, *, inputs: Any = None, reference: Any = None, budget: float | None = None
@@ -67,19 +70,3 @@ def _joined(result: CheckResult, explained: Future[_Explanation], seconds: float
         gap = Finding(kind="unexplained", severity="warning", message=message, detail=error.detail)
         return replace(result, findings=(*result.findings, gap))
     return replace(result, findings=result.findings + warnings, copies=copies)
-
-
-def with_fixes(
-    state: State,
-    result: CheckResult,
-    budget: float | None = None,
-    *,
-    inputs: Any = None,
-    reference: Any = None,
-) -> CheckResult:
-    """The result with fixes on its findings, where a nearby pipeline checks clean."""
-    if result.verdict not in ("unsafe", "refused"):
-        return result
-    return fixes(
-        state, result, budget or state.limits.check_seconds, inputs=inputs, reference=reference
-    )

@@ -56,9 +56,7 @@ def _needed() -> Iterator[Capability]:
 
 def _package(name: str, wanted: str | None) -> Capability:
     remedy = f"pip install {name}" + (f"=={wanted}" if wanted else "")
-    try:
-        found = metadata.version(name)
-    except metadata.PackageNotFoundError:
+    if (found := programs.wheel_version(name)) is None:
         return Capability(name, False, "not installed", remedy)
     if wanted not in (None, found):
         return Capability(name, False, f"{found} is installed, and only {wanted} works", remedy)

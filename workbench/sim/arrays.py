@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import mmap
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -17,6 +18,27 @@ PATTERN_BITS = 22
 PATTERN_BYTES = 1 << PATTERN_BITS
 ROTATION = 16 * 40_503
 """In bytes. A multiple of 16, so that no aligned access crosses the end of the pattern."""
+
+INDEX_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "mul": np.multiply,
+    "mod": np.fmod,
+    "floordiv": np.floor_divide,
+    "floormod": np.mod,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "shl": np.left_shift,
+    "shr": np.right_shift,
+    "select": np.where,
+    "lt": np.less,
+    "le": np.less_equal,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "div": lambda a, b: (a - np.fmod(a, b)) // b,
+}
+"""The executor's integer operations, other than sums and casts, on whole arrays of indices."""
 
 _MAP_NORESERVE = 0x4000
 
@@ -56,5 +78,5 @@ def sparse_zeros(count: int, dtype: Any) -> NDArray[Any]:
 
 def distinct(*parts: Indices) -> Indices:
     """The sorted union."""
-    values = np.sort(np.concatenate([np.empty(0, np.int64), *(part.ravel() for part in parts)]))
+    values = np.sort(np.concatenate([np.empty(0, np.int64), *map(np.ravel, parts)]))
     return values[np.append(True, values[1:] != values[:-1])] if values.size else values

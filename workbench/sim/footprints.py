@@ -8,14 +8,14 @@ from __future__ import annotations
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from workbench.sim import program as p
-from workbench.sim.arrays import Indices, distinct, sparse_zeros
+from workbench.sim.arrays import INDEX_OPERATIONS, Indices, distinct, sparse_zeros
 from workbench.sim.dtypes import BOOL, NotModelled
 from workbench.sim.expressions import Const, Counter, Expr, Op, negation, split_offset
 
@@ -23,28 +23,7 @@ _MOST_ELEMENTS = 2**23
 _CHUNK = 2**18
 _BRANCHES = 16
 
-_NUMPY: dict[str, Callable[..., Any]] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "mod": np.fmod,
-    "floordiv": np.floor_divide,
-    "floormod": np.mod,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-    "shl": np.left_shift,
-    "shr": np.right_shift,
-    "select": np.where,
-    "lt": np.less,
-    "le": np.less_equal,
-    "eq": np.equal,
-    "ne": np.not_equal,
-    "div": lambda a, b: (a - np.fmod(a, b)) // b,
-    "cast": np.asarray,
-}
+_NUMPY = dict(INDEX_OPERATIONS, add=np.add, sub=np.subtract, cast=np.asarray)
 _MONOTONIC = ("add", "sub", "mul", "min", "max", "shl", "shr", "cast")
 
 

@@ -11,6 +11,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from workbench.sim.arrays import INDEX_OPERATIONS
+
 Array: TypeAlias = Any
 """A numpy array, or a number that broadcasts like one."""
 
@@ -148,23 +150,4 @@ def _noise(*operands: Array) -> Array:
     return mixed >> np.uint64(34)
 
 
-_OPERATIONS: dict[str, Callable[..., Array]] = {
-    "mul": np.multiply,
-    "div": lambda a, b: (a - np.fmod(a, b)) // b,
-    "mod": np.fmod,
-    "floordiv": np.floor_divide,
-    "floormod": np.mod,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-    "shl": np.left_shift,
-    "shr": np.right_shift,
-    "lt": np.less,
-    "le": np.less_equal,
-    "eq": np.equal,
-    "ne": np.not_equal,
-    "select": np.where,
-    DATA: _noise,
-}
+_OPERATIONS = {**INDEX_OPERATIONS, DATA: _noise}

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.model.profiles import SECTOR_BYTES
-from workbench.perf.profile.affine import Array, Axis, Form, evaluate, in_order, mesh
+from workbench.perf.profile.affine import Axis, Form, evaluate, in_order, mesh
 from workbench.perf.profile.counting import Counting
 from workbench.perf.profile.kernels import Kernel, MemoryOp
 from workbench.perf.profile.requests import LINE_BYTES
+from workbench.sim.arrays import distinct
 from workbench.sim.records import WARP
 
 _WINDOW_ADDRESSES = 2**16
@@ -86,10 +87,10 @@ def _window(
     for terms, offsets in constants.items():
         form = Form(0, terms)
         lanes = {axis: np.arange(axis.extent) for axis in form.axes if axis.kind == "lane"}
-        found = _distinct(evaluate(form, mesh(values | lanes)))
+        found = distinct(evaluate(form, mesh(values | lanes)))
         addresses.append(np.add.outer(list(offsets), found).ravel())
-    sectors = _distinct(np.concatenate(addresses) // SECTOR_BYTES)
-    lines = len(_distinct(sectors // (LINE_BYTES // SECTOR_BYTES)))
+    sectors = distinct(np.concatenate(addresses) // SECTOR_BYTES)
+    lines = len(distinct(sectors // (LINE_BYTES // SECTOR_BYTES)))
     return Window(lines * LINE_BYTES, len(sectors) * repeats * active)
 
 
@@ -103,11 +104,6 @@ def _starts(kernel: Kernel, address: Form) -> tuple[tuple[int, int], ...]:
     firsts = np.sort(np.unique(places, return_index=True)[1])
     counts = sorted({blocks, *(1 << n for n in range(blocks.bit_length()))})
     return tuple(zip(counts, np.searchsorted(firsts, counts).tolist(), strict=True))
-
-
-def _distinct(values: Array) -> Array:
-    ordered = np.sort(values, axis=None)
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
 
 
 def dram_bytes(
