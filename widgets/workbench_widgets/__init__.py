@@ -47,7 +47,8 @@ in all of a workbench's widgets. ``view.go(tab, where)`` opens a tab and calls i
 names with ``wb-``. Build elements with ``page/dom.js``, which only ever sets text, from the parts
 in ``page/controls.js`` and ``page/layers.js`` and the colours in ``page/theme.css``. ``--wb-async``
 means asynchronous and nothing else. A view fills a box of fixed height, and
-``@container wb-view (…)`` asks for its width. ``wb-optional`` hides an element while it is empty.
+``@container wb-view (…)`` asks for its width. ``page/controls.css`` has the layout classes, and
+``wb-optional`` hides an element while it is empty.
 
 **Tests** need no browser with ``tests/widgets/page.py``, and get one from
 ``tests/browser/conftest.py``.

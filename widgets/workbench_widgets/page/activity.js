@@ -12,7 +12,7 @@ export function activity(cancel, obstacle) {
   const bar = h("progress", { "aria-label": "Progress" });
   const text = h("span.wb-ellipsis");
   const stop = button("Cancel", () => cancel(running.map((r) => r.id)), { class: "wb-quiet" });
-  const el = h(".wb-activity", { hidden: true }, text, bar, stop);
+  const el = h(".wb-hbox.wb-activity", { hidden: true }, text, bar, stop);
 
   function draw() {
     const shown = running.findLast((r) => r.progress) ?? running.findLast((r) => r.label);

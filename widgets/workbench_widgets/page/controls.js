@@ -126,7 +126,7 @@ export function setProgress(bar, fraction) {
 
 /** What a view says when it has nothing to show. */
 export function emptyState(title, text, ...controls) {
-  return h(".wb-empty", h("strong", title), h("p", prose(text)), controls);
+  return h(".wb-vbox.wb-empty", h("strong", title), h("p", prose(text)), controls);
 }
 
 const VERDICT_SIGNS = {

@@ -74,7 +74,11 @@ export function menu(opener, label, items, { wide = false } = {}) {
 
 /** A sheet over the whole widget. `build(close)` gives the content. */
 export function dialog(opener, title, build) {
-  const sheet = h(".wb-layer.wb-dialog", { role: "dialog", "aria-label": title, tabindex: -1 });
+  const sheet = h(".wb-layer.wb-vbox.wb-dialog", {
+    role: "dialog",
+    "aria-label": title,
+    tabindex: -1,
+  });
   const backdrop = h(".wb-backdrop", sheet);
   const { root, close } = open(opener, backdrop);
   const covered = [...root.children].filter((el) => el !== backdrop && !el.matches(".wb-footer"));

@@ -31,7 +31,7 @@ export function longTask(view, label) {
   const bar = h("progress", { "aria-label": label });
   const text = h("span.wb-ellipsis.wb-muted");
   const el = h(
-    ".wb-task",
+    ".wb-hbox.wb-task",
     { hidden: true },
     bar,
     button("Cancel", () => running?.abort()),

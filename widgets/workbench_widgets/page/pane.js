@@ -80,7 +80,8 @@ export class Pane {
     this.#source = source;
     this.#reading.split = split;
     this.#land = true;
-    if (waitingFor) this.#clear(h(".wb-empty.wb-pane-wait", h("p", waitingFor), h("progress")));
+    if (waitingFor)
+      this.#clear(h(".wb-vbox.wb-empty.wb-pane-wait", h("p", waitingFor), h("progress")));
     // A slow compile is given up. Anything else is quick, and is left to finish.
     if (this.#asked?.slow) this.#asked = null;
     this.#ask(Boolean(waitingFor));

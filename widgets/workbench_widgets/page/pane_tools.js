@@ -48,7 +48,7 @@ export function finder(pane, kind) {
 
   const step = (direction) => update(pane.step(sought(), direction));
   const keys = { n: () => step(1), p: () => step(-1), "/": () => input.select() };
-  return { el: h(".wb-pane-finder", tally, previous, next, input), update, keys };
+  return { el: h(".wb-hbox.wb-pane-finder", tally, previous, next, input), update, keys };
 }
 
 /** Buttons that unfold, unwrap and, given a way to get the whole text, copy. */
@@ -61,7 +61,7 @@ export function paneSwitches(pane, getText) {
     return button(label, flip, { class: "wb-quiet", "aria-pressed": pressed, title });
   };
   return h(
-    ".wb-pane-switches",
+    ".wb-hbox.wb-pane-switches",
     toggle("Unfold", "Show every line", false, (all) =>
       pane.read({ unchanged: all, boilerplate: all }),
     ),

@@ -68,7 +68,7 @@ class Shell {
     const steps = !alone && iconButton("list", "Show or hide the steps", toggle);
     const { stage } = this;
     const main = [
-      h(".wb-tab-bar", steps, stage.tabList, stage.besideMenu, this.fullWindow.el),
+      h(".wb-hbox.wb-tab-bar", steps, stage.tabList, stage.besideMenu, this.fullWindow.el),
       stage.el,
     ];
     this.root.classList.toggle("wb-alone", Boolean(alone));
@@ -83,7 +83,7 @@ class Shell {
         main,
         h("pre.wb-summary", this.#model.get("summary")),
       ),
-      h(".wb-footer", { "data-errors": true }, placed("status"), this.activity.el),
+      h(".wb-hbox.wb-footer", { "data-errors": true }, placed("status"), this.activity.el),
     );
     if (!alone) views.filter((view) => view.place === "tab").forEach((view) => stage.addTab(view));
     stage.go(alone ?? this.#model.get("tab"));

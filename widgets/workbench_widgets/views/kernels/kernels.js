@@ -11,7 +11,7 @@ export default function create(view) {
   const dismissed = new Set();
 
   function notice(text, ...controls) {
-    return h(".wb-notice", { "data-errors": true }, h("span", text), controls);
+    return h(".wb-row.wb-notice", { "data-errors": true }, h("span", text), controls);
   }
 
   function loaded() {

@@ -62,13 +62,13 @@ function tabbed(pages, first) {
   show(first);
   return h(
     ".wb-stack",
-    h(".wb-tab-bar", list),
+    h(".wb-hbox.wb-tab-bar", list),
     pages.map(([, page]) => page),
   );
 }
 
 function choice(content, ...buttons) {
-  return h(".wb-choice", { "data-errors": true }, h("div", content), buttons);
+  return h(".wb-hbox.wb-choice", { "data-errors": true }, h("div", content), buttons);
 }
 
 function gallery({ view, sources, done }) {

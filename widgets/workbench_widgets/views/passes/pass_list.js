@@ -47,7 +47,7 @@ export class PassList {
   #countsLive;
   #copiesLive;
   #box = h(".wb-pass-items", { role: "listbox", "aria-label": "Passes" });
-  #end = h(".wb-pass-end");
+  #end = h(".wb-vbox.wb-pass-end");
   #copies = h("ul.wb-bare-list.wb-pass-copies");
 
   constructor(view, onchoose) {

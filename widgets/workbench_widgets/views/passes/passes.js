@@ -28,7 +28,7 @@ export default function create(view) {
   const find = finder(pane, () => (counts ? "change" : "async"));
   const follow = follower(view, () => open());
   const list = new PassList(view, () => open());
-  const title = h(".wb-pass-title");
+  const title = h(".wb-hbox.wb-pass-title");
   const about = h(".wb-pass-about");
   const effect = h("span");
   const size = h("span");

@@ -28,13 +28,13 @@ export default function create(view) {
     "This schedule is unsafe, so its time is no gain. ",
     link("See why", () => view.go("run", {})),
   );
-  const advice = h(".wb-profile-advice");
+  const advice = h(".wb-vbox.wb-profile-advice");
   const table = accesses(view);
   const [resources, roofline] = [h(".wb-resources"), h(".wb-roofline")];
   const launch = h("section");
   const titled = (title, ...content) => h("section", h("h4.wb-heading", title), content);
   const result = h(
-    ".wb-profile-result",
+    ".wb-vbox.wb-profile-result",
     { hidden: true },
     warning,
     advice,
@@ -117,7 +117,7 @@ export default function create(view) {
     };
     const show = { "data-key": `advice ${number}` };
     return h(
-      "article.wb-finding",
+      "article.wb-vbox.wb-finding",
       { "data-errors": true },
       h(
         "p",

@@ -75,7 +75,7 @@ export function verdict(view) {
       finding.moment !== null &&
       link("step to that moment", () => view.go("stepper", { moment: finding.moment }));
     return h(
-      "article.wb-finding",
+      "article.wb-vbox.wb-finding",
       { "data-severity": finding.severity, "data-errors": true },
       h(
         ".wb-row",

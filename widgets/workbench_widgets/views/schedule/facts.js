@@ -23,7 +23,7 @@ function title(view, kind, name, ...rest) {
   const clear = iconButton("close", "Select nothing", () => view.selection.set(null));
   return h(
     ".wb-facts-title",
-    h("div", h("span.wb-muted", `${kind} `), h("code", h("strong", name)), rest),
+    h(".wb-row", h("span.wb-muted", `${kind} `), h("code", h("strong", name)), rest),
     clear,
   );
 }

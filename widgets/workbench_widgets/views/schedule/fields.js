@@ -115,7 +115,7 @@ function listOf(label, offered, values, set) {
     });
   const rows = values.map((value, i) =>
     h(
-      "li",
+      "li.wb-hbox",
       h("code.wb-ellipsis", { title: value }, value),
       shift("up", `Move ${value} up`, i, i - 1),
       shift("down", `Move ${value} down`, i, i + 1),
@@ -129,7 +129,10 @@ function listOf(label, offered, values, set) {
     { "aria-label": label },
     rows,
     others.length > 0 &&
-      h("li", select([[null, "Add…"], ...others], null, add, { "aria-label": `Add to ${label}` })),
+      h(
+        "li.wb-hbox",
+        select([[null, "Add…"], ...others], null, add, { "aria-label": `Add to ${label}` }),
+      ),
   );
 }
 

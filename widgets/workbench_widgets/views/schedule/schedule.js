@@ -12,7 +12,11 @@ const [TEXT, TREE] = ["TVMScript", "Loop tree"];
 export default function create(view) {
   const primitives = new Map();
   const code = program(view);
-  const preview = h(".wb-preview", { hidden: true, role: "region", "aria-label": "Preview" });
+  const preview = h(".wb-vbox.wb-preview", {
+    hidden: true,
+    role: "region",
+    "aria-label": "Preview",
+  });
   const drawn = tiles(view);
   let tiled = null;
   const side = inspector(view, primitives, showPreview, preview, showTiles);

@@ -12,7 +12,7 @@ export function tiles(view) {
   const ask = () => live.set({ loop, iteration: slider.valueAsNumber });
   const slider = h("input", { type: "range", min: 0, "aria-label": "Iteration", oninput: ask });
   const head = h(".wb-tiles-head", title, slider, position);
-  const el = h("section.wb-tiles", { hidden: true, "aria-label": "Tiles" }, head, pictures);
+  const el = h("section.wb-vbox.wb-tiles", { hidden: true, "aria-label": "Tiles" }, head, pictures);
   const live = paced(view, "tiles", {
     args: null,
     label: "Finding the tiles",

@@ -3,7 +3,7 @@ import { fill, h, prose } from "../../page/dom.js";
 import { longTask } from "../../page/pacing.js";
 
 export default function create(view) {
-  const line = h(".wb-status-line", { role: "status" });
+  const line = h(".wb-hbox.wb-status-line", { role: "status" });
   const task = longTask(view, "Checking all of it");
   view.el.append(line);
 

@@ -32,11 +32,11 @@ export default function create(view) {
     h(".wb-moment-slider", flags, slider),
     position,
   );
-  const events = h("ol.wb-moment-events", { "aria-label": "Events" });
+  const events = h("ol.wb-bare-list.wb-moment-events", { "aria-label": "Events" });
   const now = h(".wb-moment-now", { role: "status" });
-  const machine = h(".wb-moment-machine");
+  const machine = h(".wb-vbox.wb-moment-machine");
   const jumps = h(".wb-row.wb-moment-jumps.wb-optional");
-  const scene = h(".wb-scroll.wb-moment-scene", { tabindex: -1 }, jumps, now, machine);
+  const scene = h(".wb-scroll.wb-vbox.wb-moment-scene", { tabindex: -1 }, jumps, now, machine);
   const body = h(".wb-columns.wb-moment-body");
   view.el.append(controls, body);
 
@@ -151,14 +151,14 @@ function alarm({ kind, severity, message }) {
 function lane(title, detail, ...tiles) {
   return h(
     ".wb-lane",
-    h(".wb-lane-title", h("span", title), h("span.wb-muted", detail)),
-    h(".wb-lane-tiles", tiles),
+    h(".wb-vbox.wb-lane-title", h("span", title), h("span.wb-muted", detail)),
+    h(".wb-row.wb-lane-tiles", tiles),
   );
 }
 
 function tile(status, touched, name, remark, title) {
   return h(
-    ".wb-tile",
+    ".wb-vbox.wb-tile",
     { "data-status": status, "data-touched": Boolean(touched), title },
     h("span", name),
     h("b", status),
