@@ -94,3 +94,27 @@ def test_the_timeline_a_sweep_and_the_history(notebook):
     expect(widget.get_by_role("row", name="1 cache_read")).to_contain_text("<script>alert(1)")
     button(widget, "Go to 0 loaded").click()
     expect(widget).to_contain_text("No steps yet")
+
+
+def test_a_section_that_was_closed_catches_up_with_the_schedule(notebook):
+    widget = notebook.show(HOSTILE_CELL.format(safe=False, shown="wb"))
+    open_tab(widget, "Run")
+    run = widget.locator("[data-view=run]")
+    verdict, warning = run.get_by_role("heading", level=3), run.get_by_text("is unsafe. Time that")
+    expect(verdict).to_contain_text("unsafe")
+    button(widget, "Timeline").click()
+    expect(warning).to_be_visible()
+
+    open_tab(widget, "Schedule")
+    button(widget, "Undo").click()
+    open_tab(widget, "Run")
+    notebook.settle()
+    expect(run.get_by_role("region", name="Timeline")).to_be_visible()
+    expect(warning).to_be_hidden()
+    button(widget, "Result").click()
+    expect(verdict).to_have_text("✓ clean")
+
+    button(widget, "Redo").click()
+    expect(verdict).to_contain_text("unsafe")
+    button(widget, "Timeline").click()
+    expect(warning).to_be_visible()
