@@ -23,7 +23,7 @@ _MOST_ELEMENTS = 2**23
 _CHUNK = 2**18
 _BRANCHES = 16
 
-_NUMPY = dict(INDEX_OPERATIONS, add=np.add, sub=np.subtract, cast=np.asarray)
+_NUMPY: dict[str, Any] = {**INDEX_OPERATIONS, "add": np.add, "sub": np.subtract, "cast": np.asarray}
 _MONOTONIC = ("add", "sub", "mul", "min", "max", "shl", "shr", "cast")
 
 
